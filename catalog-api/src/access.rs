@@ -8,10 +8,16 @@ use axum::{
     middleware::Next,
     response::Response,
 };
-use connector_core::{Caller, async_trait};
+use connector_core::{
+    Caller, TenantId, async_trait,
+    fair::{Admission, Refusal},
+};
 use utoipa::openapi::OpenApi;
 
-use crate::{ApiError, limits::Limits, spec};
+use crate::{ApiError, spec};
+
+/// An import makes many requests at once, so a tenant may save up this many seconds of its rate.
+const BURST_SECONDS: u32 = 10;
 
 /// Says who is calling.
 #[async_trait]
@@ -27,7 +33,8 @@ pub(crate) struct Gate {
     authenticator: Arc<dyn Authenticator>,
     /// The operations that an agent may call. Whatever is not found here is for server tokens.
     open_to_agents: HashSet<(Method, String)>,
-    limits: Limits,
+    /// By tenant, and whether the token is a server's: agents must not use up their backend's share.
+    admission: Admission<(TenantId, bool)>,
 }
 
 impl Gate {
@@ -36,7 +43,7 @@ impl Gate {
         Self {
             authenticator,
             open_to_agents: open.map(|(method, path, _)| (method, path.into())).collect(),
-            limits: Limits::default(),
+            admission: Admission::new(BURST_SECONDS),
         }
     }
 
@@ -58,7 +65,18 @@ pub(crate) async fn admit(
     if !caller.is_server() && !gate.is_open_to_agents(&request) {
         return Err(ApiError::new(StatusCode::FORBIDDEN, "this operation needs a server token"));
     }
-    let _running = gate.limits.enter(&caller)?;
-    request.extensions_mut().insert(caller);
-    Ok(next.run(request).await)
+    let _running = gate.admission.admit(&(caller.tenant().clone(), caller.is_server())).map_err(too_many)?;
+    request.extensions_mut().insert(caller.clone());
+    let mut response = next.run(request).await;
+    // For the server around this router, which bounds what a tenant's answers and connections hold.
+    response.extensions_mut().insert(caller);
+    Ok(response)
+}
+
+fn too_many(refusal: Refusal) -> ApiError {
+    let reason = match refusal {
+        Refusal::TooFast => "the tenant sends requests too fast",
+        Refusal::TooMany => "the tenant has too many requests under way",
+    };
+    ApiError::new(StatusCode::TOO_MANY_REQUESTS, format!("{reason}; try again in a second"))
 }

@@ -47,7 +47,6 @@ mod connectors;
 mod endpoint;
 mod error;
 mod extract;
-mod limits;
 mod paging;
 mod revocations;
 mod spec;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use axum::{Extension, Json, extract::State};
-use connector_core::{Caller, Subject};
+use axum::{Extension, Json, extract::State, http::StatusCode};
+use connector_core::{Caller, ErrorKind, Subject};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -39,12 +39,18 @@ struct Revocation {
 /// Refuses the tokens that a subject or the whole tenant was issued until now, on every replica within a second.
 #[utoipa::path(post, path = "/v1/agents/revocations", operation_id = "revokeTokens", tag = "tokens",
     request_body = NewRevocation,
-    responses((status = OK, description = "The revocation is stored.", body = Revocation)))]
+    responses(
+        (status = OK, description = "The revocation is stored.", body = Revocation),
+        (status = CONFLICT, description = "The tenant has revoked 100,000 subjects. Revoking all of it makes room."),
+    ))]
 async fn revoke(
     State(api): State<Arc<Api>>,
     Extension(caller): Extension<Caller>,
     JsonBody(NewRevocation { subject }): JsonBody<NewRevocation>,
 ) -> Result<Json<Revocation>, ApiError> {
-    let through = api.revoker.revoke(caller.tenant(), subject.as_ref()).await?;
+    let through = api.revoker.revoke(caller.tenant(), subject.as_ref()).await.map_err(|error| match error.kind() {
+        ErrorKind::TooLarge => ApiError::new(StatusCode::CONFLICT, error.message()),
+        _ => error.into(),
+    })?;
     Ok(Json(Revocation { subject, revoked_at: values::time(through) }))
 }

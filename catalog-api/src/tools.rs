@@ -129,7 +129,7 @@ async fn approvals(
     responses(
         (status = OK, description = "The approvals as they now stand.", body = Approvals),
         (status = NOT_FOUND, description = "The tenant has no such connector."),
-        (status = CONFLICT, description = "No connection is offered a tool with that name and digest."),
+        (status = CONFLICT, description = "No connection is offered such a tool, or the tenant has all that it may."),
         (status = BAD_GATEWAY, description = "The connector's server could not be asked.")))]
 async fn approve(
     State(api): State<Arc<Api>>,

@@ -1,9 +1,12 @@
 //! Connections, tool approvals, and what a tenant's connections to one connector share.
 
+use std::collections::BTreeMap;
+
 use connector_core::{
     Error, Subject, TenantId, async_trait,
     connection::{
-        ApprovedTool, Connection, ConnectionQuery, ConnectionRow, ConnectionStore, ConnectorState, Insertion, Status,
+        ApprovedSize, ApprovedTool, Connection, ConnectionQuery, ConnectionRow, ConnectionStore, ConnectorState,
+        Insertion, Replacement, Status,
     },
 };
 
@@ -16,6 +19,8 @@ use crate::{
 /// The columns of a [`Connection`]. Lists leave the sealed bytes where they are.
 const SHOWN: &str = "id, tenant, subject, connector_id, revision, scheme, inputs, status, created_at";
 const APPROVALS: &str = "SELECT exposed_as, connector_id, definition FROM connector_approvals";
+const APPROVED_SIZES: &str = "SELECT connector_id, count(*) AS tools, sum(octet_length(definition)) AS bytes \
+    FROM connector_approvals WHERE tenant = $1 GROUP BY connector_id";
 const STATES: &str = "SELECT tenant, connector_id, version, sealed FROM connector_states";
 
 #[async_trait]
@@ -61,7 +66,7 @@ impl ConnectionStore for Store {
 
     async fn connection(&self, id: &str) -> Result<Option<ConnectionRow>, Error> {
         let sql = format!("SELECT {SHOWN}, version, sealed FROM connector_connections WHERE id = $1");
-        self.read(&sql, &[id.into()]).await?.first().map(connection_row).transpose()
+        self.read(None, &sql, &[id.into()]).await?.first().map(connection_row).transpose()
     }
 
     async fn connections(&self, tenant: &TenantId, query: &ConnectionQuery) -> Result<Vec<Connection>, Error> {
@@ -81,7 +86,7 @@ impl ConnectionStore for Store {
         // A subject has few connections. Sorting by an expression keeps the planner from walking all the tenant's in
         // order to find them.
         sql += if query.subject.is_some() { " ORDER BY id || '' LIMIT $2" } else { " ORDER BY id LIMIT $2" };
-        self.read(&sql, &args).await?.iter().map(connection).collect()
+        self.read(Some(tenant), &sql, &args).await?.iter().map(connection).collect()
     }
 
     async fn visible_connections(
@@ -91,13 +96,13 @@ impl ConnectionStore for Store {
         connector_id: Option<&str>,
     ) -> Result<Vec<Connection>, Error> {
         let args: Vec<_> = [tenant.into(), subject.into()].into_iter().chain(connector_id.map(Arg::from)).collect();
-        self.read(&visible_sql(connector_id.is_some()), &args).await?.iter().map(connection).collect()
+        self.read(Some(tenant), &visible_sql(connector_id.is_some()), &args).await?.iter().map(connection).collect()
     }
 
     async fn swap_connection(&self, id: &str, version: i64, status: Status, sealed: &[u8]) -> Result<bool, Error> {
         let sql = "UPDATE connector_connections SET status = $3, sealed = $4, version = version + 1 \
             WHERE id = $1 AND version = $2 RETURNING 1";
-        let mut session = self.write(Lock::Row).await?;
+        let mut session = self.write(Lock::Row(None)).await?;
         let args = [id.into(), Arg::Number(version), status.as_str().into(), Arg::Bytes(sealed)];
         let swapped = session.any(sql, &args).await?;
         session.finish(swapped).await
@@ -107,7 +112,7 @@ impl ConnectionStore for Store {
         let sql = format!(
             "DELETE FROM connector_connections WHERE tenant = $1 AND id = $2 RETURNING {SHOWN}, version, sealed"
         );
-        let mut session = self.write(Lock::Row).await?;
+        let mut session = self.write(Lock::Row(Some(tenant))).await?;
         let rows = session.query(&sql, &[tenant.into(), id.into()]).await?;
         session.finish(rows).await?.first().map(connection_row).transpose()
     }
@@ -115,17 +120,21 @@ impl ConnectionStore for Store {
     async fn scan_connections(&self, after: &str, limit: usize) -> Result<Vec<ConnectionRow>, Error> {
         let sql =
             format!("SELECT {SHOWN}, version, sealed FROM connector_connections WHERE id > $1 ORDER BY id LIMIT $2");
-        self.read(&sql, &[after.into(), limit.into()]).await?.iter().map(connection_row).collect()
+        self.read(None, &sql, &[after.into(), limit.into()]).await?.iter().map(connection_row).collect()
     }
 
     async fn approvals(&self, tenant: &TenantId, connector_id: &str) -> Result<Vec<ApprovedTool>, Error> {
         let sql = format!("{APPROVALS} WHERE tenant = $1 AND connector_id = $2 ORDER BY exposed_as");
-        self.read(&sql, &[tenant.into(), connector_id.into()]).await?.iter().map(approved_tool).collect()
+        self.read(Some(tenant), &sql, &[tenant.into(), connector_id.into()]).await?.iter().map(approved_tool).collect()
     }
 
     async fn approval(&self, tenant: &TenantId, exposed_as: &str) -> Result<Option<ApprovedTool>, Error> {
         let sql = format!("{APPROVALS} WHERE tenant = $1 AND exposed_as = $2");
-        self.read(&sql, &[tenant.into(), exposed_as.into()]).await?.first().map(approved_tool).transpose()
+        self.read(Some(tenant), &sql, &[tenant.into(), exposed_as.into()]).await?.first().map(approved_tool).transpose()
+    }
+
+    async fn approved_sizes(&self, tenant: &TenantId) -> Result<BTreeMap<String, ApprovedSize>, Error> {
+        self.read(Some(tenant), APPROVED_SIZES, &[tenant.into()]).await?.iter().map(approved_size).collect()
     }
 
     async fn replace_approvals(
@@ -133,13 +142,27 @@ impl ConnectionStore for Store {
         tenant: &TenantId,
         connector_id: &str,
         tools: &[ApprovedTool],
-    ) -> Result<bool, Error> {
+        max: ApprovedSize,
+    ) -> Result<Replacement, Error> {
         let definitions = tools.iter().map(|tool| serde_json::to_string(&tool.definition));
         let definitions = definitions.collect::<Result<Vec<_>, _>>().map_err(Error::internal)?;
         let mut session = self.write(Lock::Tenant(tenant)).await?;
         if !definitions::exists(&mut session, tenant, connector_id).await? {
-            return session.finish(false).await;
+            return session.finish(Replacement::NoConnector).await;
         }
+        let mut before = ApprovedSize::default();
+        let mut after = ApprovedSize { tools: tools.len(), bytes: definitions.iter().map(String::len).sum() };
+        for row in session.query(APPROVED_SIZES, &[tenant.into()]).await? {
+            let (id, size) = approved_size(&row)?;
+            before = before + size;
+            if id != connector_id {
+                after = after + size;
+            }
+        }
+        if after.exceeds(ApprovedSize { tools: max.tools.max(before.tools), bytes: max.bytes.max(before.bytes) }) {
+            return session.finish(Replacement::Full).await;
+        }
+
         let mut args = vec![tenant.into(), connector_id.into()];
         session.query("DELETE FROM connector_approvals WHERE tenant = $1 AND connector_id = $2", &args).await?;
 
@@ -153,12 +176,16 @@ impl ConnectionStore for Store {
             let insert = "INSERT INTO connector_approvals (tenant, connector_id, exposed_as, definition)";
             session.query(&format!("{insert} VALUES {}", values.join(", ")), &args).await?;
         }
-        session.finish(true).await
+        session.finish(Replacement::Replaced).await
     }
 
     async fn connector_state(&self, tenant: &TenantId, connector_id: &str) -> Result<Option<ConnectorState>, Error> {
         let sql = format!("{STATES} WHERE tenant = $1 AND connector_id = $2");
-        self.read(&sql, &[tenant.into(), connector_id.into()]).await?.first().map(connector_state).transpose()
+        self.read(Some(tenant), &sql, &[tenant.into(), connector_id.into()])
+            .await?
+            .first()
+            .map(connector_state)
+            .transpose()
     }
 
     async fn swap_connector_state(&self, state: &ConnectorState) -> Result<bool, Error> {
@@ -179,7 +206,11 @@ impl ConnectionStore for Store {
 
     async fn scan_connector_states(&self, after: (&str, &str), limit: usize) -> Result<Vec<ConnectorState>, Error> {
         let sql = format!("{STATES} WHERE (tenant, connector_id) > ($1, $2) ORDER BY tenant, connector_id LIMIT $3");
-        self.read(&sql, &[after.0.into(), after.1.into(), limit.into()]).await?.iter().map(connector_state).collect()
+        self.read(None, &sql, &[after.0.into(), after.1.into(), limit.into()])
+            .await?
+            .iter()
+            .map(connector_state)
+            .collect()
     }
 }
 
@@ -214,6 +245,10 @@ fn approved_tool(row: &Row) -> Result<ApprovedTool, Error> {
         connector_id: row.get("connector_id")?,
         definition: row.json("definition")?,
     })
+}
+
+fn approved_size(row: &Row) -> Result<(String, ApprovedSize), Error> {
+    Ok((row.get("connector_id")?, ApprovedSize { tools: row.count("tools")?, bytes: row.count("bytes")? }))
 }
 
 fn connector_state(row: &Row) -> Result<ConnectorState, Error> {

@@ -5,21 +5,22 @@
 
 use std::{fmt, path::Path, sync::Arc, time::Duration};
 
-use connector_core::{Error, Subject, TenantId, catalog::Timestamp};
+use connector_core::{
+    Error, Subject, TenantId,
+    catalog::Timestamp,
+    fair::{Share, Shares},
+};
 use serde::de::DeserializeOwned;
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Decode, PgConnection, Postgres, Row as _, Sqlite, SqliteConnection, Type,
     postgres::PgRow,
     sqlite::{SqliteConnectOptions, SqliteRow, SqliteSynchronous},
 };
-use tokio::{
-    sync::{Semaphore, SemaphorePermit},
-    time::{Instant, sleep, timeout_at},
-};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::{
     location::{self, Engine, Location},
-    pool::Pool,
+    pool::{Pool, Pooled},
 };
 
 /// How long one call of the store may take in all.
@@ -48,9 +49,12 @@ pub(crate) async fn within<T>(deadline: Instant, work: impl Future<Output = T>) 
 pub(crate) struct Database {
     pool: Arc<Pool>,
     // Apart, so that writers who wait for a lock do not hold up reads.
-    readers: Semaphore,
-    writers: Semaphore,
+    readers: Lane,
+    writers: Lane,
 }
+
+/// The connections for one kind of work, by the tenant that it is for. `None` is work whose tenant is not known.
+type Lane = Shares<Option<TenantId>>;
 
 /// What a write must have to itself. SQLite has one writer at a time, which covers them all.
 #[derive(Clone, Copy)]
@@ -58,18 +62,28 @@ pub(crate) enum Lock<'a> {
     /// The tables and the built-ins.
     Setup,
     /// The order of revocations.
-    Revocations,
+    Revocations(&'a TenantId),
     /// One tenant's connectors, and which connections it has.
     Tenant(&'a TenantId),
-    /// Only the row of a single statement.
-    Row,
+    /// Only the row of a single statement, which may be known to be a tenant's.
+    Row(Option<&'a TenantId>),
+}
+
+impl<'a> Lock<'a> {
+    fn tenant(self) -> Option<&'a TenantId> {
+        match self {
+            Self::Setup => None,
+            Self::Revocations(tenant) | Self::Tenant(tenant) => Some(tenant),
+            Self::Row(tenant) => tenant,
+        }
+    }
 }
 
 impl Database {
     pub(crate) fn new(location: Location) -> Self {
         let writers = if location.is_postgres() { 4 } else { 1 };
-        let pool = Arc::new(Pool::new(location, READERS + writers));
-        Self { pool, readers: Semaphore::new(READERS), writers: Semaphore::new(writers) }
+        let pool = Pool::new(location, READERS + writers);
+        Self { pool, readers: Shares::new(READERS, 1), writers: Shares::new(writers, 1) }
     }
 
     pub(crate) fn location(&self) -> &Location {
@@ -82,19 +96,19 @@ impl Database {
     }
 
     /// A session in which each statement sees what was committed before it.
-    pub(crate) async fn read(&self, deadline: Instant) -> Result<Session<'_>, Error> {
-        self.session(&self.readers, self.dialect(None, Some(BEGIN_POSTGRES)), deadline).await
+    pub(crate) async fn read(&self, tenant: Option<&TenantId>, deadline: Instant) -> Result<Session<'_>, Error> {
+        self.session(&self.readers, tenant, self.dialect(None, Some(BEGIN_POSTGRES)), deadline).await
     }
 
     /// A transaction that holds `held` until it ends.
     pub(crate) async fn write(&self, held: Lock<'_>, deadline: Instant) -> Result<Session<'_>, Error> {
         let begin = self.dialect("BEGIN IMMEDIATE", BEGIN_POSTGRES);
-        let mut session = self.session(&self.writers, Some(begin), deadline).await?;
+        let mut session = self.session(&self.writers, held.tenant(), Some(begin), deadline).await?;
         let name = match held {
             Lock::Setup => "porthole setup".into(),
-            Lock::Revocations => "porthole revocations".into(),
+            Lock::Revocations(_) => "porthole revocations".into(),
             Lock::Tenant(tenant) => format!("porthole tenant {tenant}"),
-            Lock::Row => return Ok(session),
+            Lock::Row(_) => return Ok(session),
         };
         if self.pool.location.is_postgres() {
             session.query("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", &[name.as_str().into()]).await?;
@@ -106,9 +120,9 @@ impl Database {
     pub(crate) async fn configure(&self, deadline: Instant) -> Result<(), Error> {
         let Engine::Sqlite(path) = &self.pool.location.0 else { return Ok(()) };
         location::make_private(path).map_err(|error| file_error(path, error))?;
-        let mut session = self.read(deadline).await?;
+        let mut session = self.read(None, deadline).await?;
         // Two processes that both make this change get SQLITE_BUSY at once, whatever the busy timeout.
-        while let Err(error) = within(deadline, session.connection.script("PRAGMA journal_mode = WAL")).await? {
+        while let Err(error) = within(deadline, session.pooled.connection.script("PRAGMA journal_mode = WAL")).await? {
             if error.as_database_error().and_then(|error| error.code()).is_none_or(|code| code != "5") {
                 return Err(Error::unavailable(error));
             }
@@ -119,20 +133,21 @@ impl Database {
 
     async fn session<'a>(
         &'a self,
-        lane: &'a Semaphore,
+        lane: &Lane,
+        tenant: Option<&TenantId>,
         begin: Option<&str>,
         deadline: Instant,
     ) -> Result<Session<'a>, Error> {
         let busy = |_| Error::unavailable(format_args!("no connection within {:?}", TIMEOUT - LEAST_TIME));
         let last_start = deadline - LEAST_TIME;
-        let permit = timeout_at(last_start, lane.acquire()).await.map_err(busy)?.map_err(Error::internal)?;
+        let share = timeout_at(last_start, lane.take(&tenant.cloned(), 1)).await.map_err(busy)?;
         let mut is_retry = false;
         loop {
-            let mut connection = timeout_at(last_start, self.pool.take()).await.map_err(busy)??;
-            match within(deadline, connection.begin(begin)).await.inspect_err(|_| self.pool.forget_idle())? {
+            let mut pooled = timeout_at(last_start, self.pool.take()).await.map_err(busy)??;
+            match within(deadline, pooled.connection.begin(begin)).await.inspect_err(|_| self.pool.forget_idle())? {
                 Ok(()) => {
                     let in_transaction = begin.is_some();
-                    return Ok(Session { database: self, connection, in_transaction, deadline, _permit: permit });
+                    return Ok(Session { database: self, pooled, in_transaction, deadline, _share: share });
                 }
                 Err(error) if is_retry => return Err(Error::unavailable(error)),
                 // The server may have restarted. Nothing has been done yet, so a new connection can take over.
@@ -152,16 +167,16 @@ impl fmt::Debug for Database {
 /// One call's use of a connection. Nothing that it wrote lasts unless it is finished.
 pub(crate) struct Session<'a> {
     database: &'a Database,
-    connection: Connection,
+    pooled: Pooled,
     in_transaction: bool,
     deadline: Instant,
-    _permit: SemaphorePermit<'a>,
+    _share: Share<Option<TenantId>>,
 }
 
 impl Session<'_> {
     /// Runs one statement. `sql` is built from this crate's own text alone, with `$1`, `$2`, ... for `args`.
     pub(crate) async fn query(&mut self, sql: &str, args: &[Arg<'_>]) -> Result<Vec<Row>, Error> {
-        within(self.deadline, self.connection.query(sql, args)).await?.map_err(Error::unavailable)
+        within(self.deadline, self.pooled.connection.query(sql, args)).await?.map_err(Error::unavailable)
     }
 
     /// Whether a statement gives any row.
@@ -176,7 +191,7 @@ impl Session<'_> {
 
     /// Runs several statements that have no arguments.
     pub(crate) async fn script(&mut self, sql: &str) -> Result<(), Error> {
-        within(self.deadline, self.connection.script(sql)).await?.map_err(Error::unavailable)
+        within(self.deadline, self.pooled.connection.script(sql)).await?.map_err(Error::unavailable)
     }
 
     /// Commits, frees the connection and passes `outcome` on.
@@ -184,7 +199,7 @@ impl Session<'_> {
         if self.in_transaction {
             self.script("COMMIT").await?;
         }
-        self.database.pool.put(self.connection);
+        self.database.pool.put(self.pooled);
         Ok(outcome)
     }
 }
@@ -197,7 +212,7 @@ pub(crate) enum Connection {
 impl Connection {
     pub(crate) async fn open(location: &Location) -> Result<Self, Error> {
         match &location.0 {
-            Engine::Postgres(options) => options.connect().await.map(Self::Postgres).map_err(Error::unavailable),
+            Engine::Postgres(server) => location::connect_postgres(server).await.map(Self::Postgres),
             Engine::Sqlite(path) => {
                 location::create_private(path).map_err(|error| file_error(path, error))?;
                 let options = SqliteConnectOptions::new()
@@ -324,6 +339,10 @@ impl Row {
         serde_json::from_str(self.get(column)?).map_err(Error::internal)
     }
 
+    pub(crate) fn count(&self, column: &str) -> Result<usize, Error> {
+        self.get::<i64>(column)?.try_into().map_err(Error::internal)
+    }
+
     pub(crate) fn time(&self, column: &str) -> Result<Timestamp, Error> {
         Timestamp::from_millisecond(self.get(column)?).map_err(Error::internal)
     }
@@ -347,7 +366,7 @@ mod tests {
     async fn sqlite_syncs_each_commit_and_overwrites_what_it_deletes() {
         let folder = tempfile::tempdir().unwrap();
         let database = Database::new(Location::parse("sqlite:store.db", folder.path()).unwrap());
-        let mut session = database.write(Lock::Row, deadline()).await.unwrap();
+        let mut session = database.write(Lock::Row(None), deadline()).await.unwrap();
         for (pragma, value) in [("synchronous", 2), ("fullfsync", 1), ("secure_delete", 1)] {
             let sql = format!("SELECT {pragma} AS n FROM pragma_{pragma}");
             assert_eq!(session.number(&sql, &[]).await.unwrap(), value, "{pragma}");

@@ -13,6 +13,10 @@ use crate::{
 /// The owner of built-ins. No tenant has this id.
 pub(crate) const BUILT_IN: &str = "";
 
+const MAX_REVISIONS: u32 = 1_000;
+/// Of all revisions of one tenant's connectors, as JSON. An ordinary revision has well under 1,000 bytes.
+const MAX_BYTES: u32 = 16_000_000;
+
 const NEWEST: &str = "SELECT owner, manifest, created_at FROM connector_heads WHERE owner = $1 AND id = $2";
 pub(crate) const REVISION: &str =
     "SELECT owner, manifest, created_at FROM connector_definitions WHERE owner = $1 AND id = $2 AND revision = $3";
@@ -29,7 +33,7 @@ impl CatalogStore for Store {
             true => &[(tenant.as_str(), after)],
             false => &[(BUILT_IN, after), (tenant.as_str(), "")],
         };
-        let mut session = self.database.read(self.opened().await?).await?;
+        let mut session = self.database.read(Some(tenant), self.opened().await?).await?;
         let mut rows = Vec::new();
         for &(owner, after) in ranges {
             let wanted = query.limit as usize + 1 - rows.len();
@@ -41,12 +45,12 @@ impl CatalogStore for Store {
 
     async fn newest(&self, tenant: &TenantId, id: &str) -> Result<Option<Definition>, Error> {
         let Some([owner, id]) = key(tenant, id) else { return Ok(None) };
-        self.read(NEWEST, &[owner, id]).await?.first().map(definition).transpose()
+        self.read(Some(tenant), NEWEST, &[owner, id]).await?.first().map(definition).transpose()
     }
 
     async fn revision(&self, tenant: &TenantId, id: &str, revision: u32) -> Result<Option<Definition>, Error> {
         let Some([owner, id]) = key(tenant, id) else { return Ok(None) };
-        self.read(REVISION, &[owner, id, revision.into()]).await?.first().map(definition).transpose()
+        self.read(Some(tenant), REVISION, &[owner, id, revision.into()]).await?.first().map(definition).transpose()
     }
 
     async fn revisions(
@@ -60,7 +64,7 @@ impl CatalogStore for Store {
         let sql = "SELECT owner, manifest, created_at FROM connector_definitions \
             WHERE owner = $1 AND id = $2 AND revision < $3 ORDER BY revision DESC LIMIT $4 + 1";
         let before = Arg::Number(before.map_or(i64::MAX, i64::from));
-        page(&self.read(sql, &[owner, id, before, limit.into()]).await?, limit)
+        page(&self.read(Some(tenant), sql, &[owner, id, before, limit.into()]).await?, limit)
     }
 
     async fn save(&self, tenant: &TenantId, manifest: &Manifest) -> Result<Saved, Error> {
@@ -75,6 +79,9 @@ impl CatalogStore for Store {
             if manifest == newest.manifest {
                 return session.finish(Saved::Unchanged(newest)).await;
             }
+            if manifest.revision >= MAX_REVISIONS {
+                return session.finish(Saved::TooManyRevisions { max: MAX_REVISIONS }).await;
+            }
             manifest.revision += 1;
         } else {
             let count = "SELECT count(*) AS n FROM connector_heads WHERE owner = $1";
@@ -82,6 +89,11 @@ impl CatalogStore for Store {
                 return session.finish(Saved::Full { max: self.max_connectors }).await;
             }
             manifest.revision = 1;
+        }
+        let used = "SELECT coalesce(sum(octet_length(manifest)), 0) AS n FROM connector_definitions WHERE owner = $1";
+        let added = serde_json::to_vec(&manifest).map_err(Error::internal)?.len();
+        if session.number(used, &[tenant.into()]).await? + added as i64 > MAX_BYTES.into() {
+            return session.finish(Saved::TooLarge { max_bytes: MAX_BYTES }).await;
         }
         let stored = append(&mut session, tenant.as_str(), &manifest).await?;
         session.finish(Saved::Created(stored)).await

@@ -31,6 +31,7 @@
 //! - A write that has returned is committed, and on SQLite synced to disk. Any number of processes may share a store,
 //!   and may create or migrate it at the same time.
 //! - A call ends within five seconds, also when the database is down or frozen, and the next one connects anew.
+//! - One tenant holds at most half of the connections to the database, and what it can store is bounded.
 //! - A store with a newer schema is refused and not written to. A stored revision never changes.
 //! - A SQLite file is readable by its owner alone. PostgreSQL on another host gets verified TLS unless the URL has an
 //!   `sslmode`. No error or `Debug` output shows the URL.
@@ -60,7 +61,7 @@ mod setup;
 use std::sync::Arc;
 
 pub use builtins::{Builtins, InvalidBuiltins};
-use connector_core::Error;
+use connector_core::{Error, TenantId};
 use database::{Database, Lock, Row, Session};
 pub use location::{InvalidLocation, Location};
 pub use revocations::Revocations;
@@ -114,9 +115,9 @@ impl Store {
         let _ = self.is_down.subscribe().wait_for(|is_down| *is_down).await;
     }
 
-    /// Runs one statement that only reads.
-    async fn read(&self, sql: &str, args: &[database::Arg<'_>]) -> Result<Vec<Row>, Error> {
-        let mut session = self.database.read(self.opened().await?).await?;
+    /// Runs one statement that only reads, within the share of `tenant` if that is known.
+    async fn read(&self, tenant: Option<&TenantId>, sql: &str, args: &[database::Arg<'_>]) -> Result<Vec<Row>, Error> {
+        let mut session = self.database.read(tenant, self.opened().await?).await?;
         let rows = session.query(sql, args).await?;
         session.finish(rows).await
     }

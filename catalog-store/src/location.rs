@@ -2,31 +2,15 @@
 
 use std::{
     fmt, fs, io,
-    net::IpAddr,
     path::{Path, PathBuf},
     sync::Mutex,
 };
 
-use sqlx::{
-    ConnectOptions,
-    postgres::{PgConnectOptions, PgSslMode},
+use connector_core::{
+    Error,
+    database::{Protocol, Route, ServerUrl},
 };
-use url::Url;
-
-/// What a PostgreSQL URL may set. The driver would ignore anything else, a misspelt `sslmode` too, and log its value.
-const PARAMETERS: [&str; 11] = [
-    "application_name",
-    "dbname",
-    "host",
-    "hostaddr",
-    "options",
-    "password",
-    "port",
-    "sslcert",
-    "sslkey",
-    "sslmode",
-    "sslrootcert",
-];
+use sqlx::{ConnectOptions, PgConnection, postgres::PgConnectOptions};
 
 /// A SQLite file or a PostgreSQL database.
 #[derive(Clone)]
@@ -35,7 +19,7 @@ pub struct Location(pub(crate) Engine);
 #[derive(Clone)]
 pub(crate) enum Engine {
     Sqlite(PathBuf),
-    Postgres(Box<PgConnectOptions>),
+    Postgres(Box<ServerUrl>),
 }
 
 /// Why some text names no store. It never repeats the text, which may hold a password.
@@ -79,41 +63,21 @@ fn sqlite(path: &str, base: &Path) -> Result<Engine, String> {
 }
 
 fn postgres(url: &str, base: &Path) -> Result<Engine, String> {
-    const MALFORMED: &str = "the PostgreSQL URL is not valid; percent-encode any of @ : / ? # in the password";
-    // An @ after the host is the end of a password that was cut short. Parts of it would show as host or database.
-    let url = Url::parse(url).ok().filter(|url| !url.path().contains('@') && url.fragment().is_none());
-    let url = url.ok_or(MALFORMED)?;
-    if url.query_pairs().any(|(name, _)| name != "user" && !PARAMETERS.contains(&&*name)) {
-        return Err(format!("the PostgreSQL URL has a parameter other than user, {}", PARAMETERS.join(", ")));
-    }
-    let parameter = |wanted| url.query_pairs().filter(|(name, _)| name == wanted).last().map(|(_, value)| value);
-
-    let options = PgConnectOptions::from_url(&url);
-    let options = options.map_err(|_| "the PostgreSQL URL has an sslmode, port or hostaddr that is not valid")?;
-    let host = options.get_host().trim_matches(['[', ']']).to_owned();
-    // PgBouncer refuses a connection that sets `extra_float_digits`.
-    let mut options = options.host(&host).extra_float_digits(None).disable_statement_logging();
-    if let Some(file) = parameter("sslrootcert") {
-        options = options.ssl_root_cert(base.join(&*file));
-    }
-    if let Some(file) = parameter("sslcert") {
-        options = options.ssl_client_cert(base.join(&*file));
-    }
-    if let Some(file) = parameter("sslkey") {
-        options = options.ssl_client_key(base.join(&*file));
-    }
-    if parameter("sslmode").is_none() {
-        let address = parameter("hostaddr").map(String::from).or_else(|| std::env::var("PGHOSTADDR").ok());
-        let local = address.map_or_else(|| options.get_socket().is_some() || is_local(&host), |to| is_local(&to));
-        options = options.ssl_mode(if local { PgSslMode::Prefer } else { PgSslMode::VerifyFull });
-    }
-    Ok(Engine::Postgres(Box::new(options)))
+    let server = ServerUrl::parse(Protocol::Postgres, url.trim(), base).map_err(|error| error.to_string())?;
+    Ok(Engine::Postgres(Box::new(server)))
 }
 
-fn is_local(host: &str) -> bool {
-    host.starts_with('/')
-        || host.eq_ignore_ascii_case("localhost")
-        || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+pub(crate) async fn connect_postgres(server: &ServerUrl) -> Result<PgConnection, Error> {
+    let open = async |route: Route| {
+        // PgBouncer refuses a connection that sets `extra_float_digits`.
+        let mut options = PgConnectOptions::from_url(&route.url)?.extra_float_digits(None);
+        if let Some(relay) = route.relay {
+            options = options.hostaddr(relay.address.ip()).port(relay.address.port());
+            options = options.ssl_client_cert_from_pem(relay.certificate).ssl_client_key_from_pem(relay.key);
+        }
+        options.disable_statement_logging().connect().await
+    };
+    server.connect(open, |error| matches!(error, sqlx::Error::Tls(_))).await.map_err(Error::unavailable)
 }
 
 /// Makes the file and its folders, for the owner alone, unless the file exists. SQLite gives its log the same mode.
@@ -149,45 +113,4 @@ pub(crate) fn make_private(path: &Path) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn tls(url: &str) -> String {
-        match Location::parse(url, Path::new("/")).unwrap().0 {
-            Engine::Postgres(options) => format!("{:?}", options.get_ssl_mode()),
-            Engine::Sqlite(_) => panic!("{url} is no SQLite URL"),
-        }
-    }
-
-    #[test]
-    fn postgres_off_this_host_gets_verified_tls_unless_the_url_says_otherwise() {
-        for (url, mode) in [
-            ("postgres://db.example/x", "VerifyFull"),
-            ("postgresql://192.0.2.1/x", "VerifyFull"),
-            ("postgres://[2001:db8::1]/x", "VerifyFull"),
-            ("postgres://localhost.example/x", "VerifyFull"),
-            ("postgres://localhost/x?host=db.example", "VerifyFull"),
-            ("postgres://localhost/x?hostaddr=192.0.2.1", "VerifyFull"),
-            ("postgres://db.example/x?sslmode=disable", "Disable"),
-            ("postgres://localhost/x?sslmode=verify-full", "VerifyFull"),
-            ("postgres://LOCALHOST/x?user=me", "Prefer"),
-            ("postgres://127.0.0.1/x", "Prefer"),
-            ("postgres://[::1]/x", "Prefer"),
-            ("postgres:///x?host=/run/postgresql", "Prefer"),
-        ] {
-            assert_eq!(tls(url), mode, "{url}");
-        }
-    }
-
-    #[test]
-    fn certificate_paths_start_from_the_base() {
-        let url = "postgres://db.example/x?sslrootcert=ca.pem&sslcert=me.pem&sslkey=me.key";
-        let Engine::Postgres(options) = Location::parse(url, Path::new("/etc/porthole")).unwrap().0 else { panic!() };
-        for file in ["ca.pem", "me.pem", "me.key"] {
-            assert!(format!("{options:?}").contains(&format!("/etc/porthole/{file}")), "{file}");
-        }
-    }
 }

@@ -8,12 +8,15 @@
 
 use std::{
     pin::pin,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, Once, Weak},
     time::Duration,
 };
 
-use connector_core::{Error, lock};
-use tokio::{sync::Semaphore, time::timeout};
+use connector_core::{Error, database::Lifetime, lock};
+use tokio::{
+    sync::Semaphore,
+    time::{sleep, timeout},
+};
 
 use crate::{database::Connection, location::Location};
 
@@ -24,19 +27,27 @@ const LOGIN_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) struct Pool {
     pub(crate) location: Location,
     max_idle: usize,
-    idle: Mutex<Vec<Connection>>,
+    /// The one that was used last is at the end.
+    idle: Mutex<Vec<Pooled>>,
     /// A permit for each idle connection, so that they go to callers in order of arrival.
     free: Semaphore,
     login: Arc<Semaphore>,
+    reaper: Once,
+}
+
+pub(crate) struct Pooled {
+    pub(crate) connection: Connection,
+    lifetime: Lifetime,
 }
 
 impl Pool {
-    pub(crate) fn new(location: Location, max_idle: usize) -> Self {
-        Self { location, max_idle, idle: Mutex::default(), free: Semaphore::new(0), login: Arc::new(Semaphore::new(1)) }
+    pub(crate) fn new(location: Location, max_idle: usize) -> Arc<Self> {
+        let (free, login) = (Semaphore::new(0), Arc::new(Semaphore::new(1)));
+        Arc::new(Self { location, max_idle, idle: Mutex::default(), free, login, reaper: Once::new() })
     }
 
     /// The first connection that is free, old or new.
-    pub(crate) async fn take(self: &Arc<Self>) -> Result<Connection, Error> {
+    pub(crate) async fn take(self: &Arc<Self>) -> Result<Pooled, Error> {
         // Made to yield, this would look like an empty pool and start a login.
         let mut free = pin!(tokio::task::coop::unconstrained(self.free.acquire()));
         loop {
@@ -51,10 +62,11 @@ impl Pool {
         }
     }
 
-    pub(crate) fn put(&self, connection: Connection) {
+    pub(crate) fn put(&self, mut pooled: Pooled) {
+        pooled.lifetime.rest();
         let mut idle = lock(&self.idle);
-        if idle.len() < self.max_idle {
-            idle.push(connection);
+        if idle.len() < self.max_idle && !pooled.lifetime.is_over() {
+            idle.push(pooled);
             self.free.add_permits(1);
         }
     }
@@ -66,10 +78,25 @@ impl Pool {
         idle.drain(..unclaimed);
     }
 
+    /// Closes the idle connections whose time is up, for as long as the pool lasts.
+    async fn reap(pool: Weak<Self>) {
+        loop {
+            sleep(Lifetime::CHECK_INTERVAL).await;
+            let Some(pool) = pool.upgrade() else { return };
+            // A connection without a free permit is about to be taken by a call.
+            lock(&pool.idle).retain(|pooled| !pooled.lifetime.is_over() || pool.free.forget_permits(1) == 0);
+        }
+    }
+
     async fn grow(self: &Arc<Self>) -> Result<(), Error> {
+        self.reaper.call_once(|| drop(tokio::spawn(Self::reap(Arc::downgrade(self)))));
         let (turn, pool) = (self.login.clone().acquire_owned().await.map_err(Error::internal)?, self.clone());
         let task = tokio::spawn(async move {
-            let mut login = pin!(async { Connection::open(&pool.location).await.map(|new| pool.put(new)) });
+            let mut login = pin!(async {
+                let connection = Connection::open(&pool.location).await?;
+                pool.put(Pooled { connection, lifetime: Lifetime::begin() });
+                Ok(())
+            });
             let early = timeout(HEAD_START, &mut login).await;
             drop(turn);
             match early {

@@ -6,20 +6,21 @@
 use std::{
     collections::HashMap,
     fmt,
+    hash::{BuildHasher, RandomState},
     pin::pin,
     sync::{Arc, PoisonError, RwLock},
     time::Duration,
 };
 
 use connector_core::{
-    Error, Subject, TenantId, async_trait,
+    Error, ErrorKind, Subject, TenantId, async_trait,
     catalog::{Revoker, Timestamp},
 };
 use tokio::{sync::watch, task::AbortHandle};
 
 use crate::{
     Store,
-    database::{Arg, Database, Lock},
+    database::{Arg, Database, Lock, Session},
 };
 
 /// A fifth of the second within which every replica must know of a revocation.
@@ -28,13 +29,20 @@ const POLL: Duration = Duration::from_millis(200);
 const SILENCE: Duration = Duration::from_secs(2);
 /// Rows per query, so that a long list loads in steps that each fit the store's deadline.
 const BATCH: usize = 5000;
+/// How many of one tenant's subjects may be revoked. Tokens can last for ever, so no revocation just expires.
+const MAX_SUBJECTS: usize = 100_000;
 pub(crate) const SINCE: &str =
     "SELECT tenant, subject, through_second, serial FROM token_revocations WHERE serial > $1 ORDER BY serial LIMIT $2";
 
 #[async_trait]
 impl Revoker for Store {
     async fn revoke(&self, tenant: &TenantId, subject: Option<&Subject>) -> Result<Timestamp, Error> {
-        let mut session = self.write(Lock::Revocations).await?;
+        let mut session = self.write(Lock::Revocations(tenant)).await?;
+        if subject.is_some() && !has_room(&mut session, tenant, subject).await? {
+            let advice =
+                "100,000 subjects of this tenant are revoked already; revoke the whole tenant, which makes room";
+            return session.finish(Err(Error::new(ErrorKind::TooLarge, advice))).await?;
+        }
         let now = Timestamp::now();
         let last = session.number("SELECT coalesce(max(serial), 0) AS n FROM token_revocations", &[]).await?;
         // The clock keeps serials rising after the store is restored from a backup under running replicas.
@@ -49,8 +57,20 @@ impl Revoker for Store {
         );
         let args = [tenant.into(), subject.into(), Arg::Number(now.as_second()), Arg::Number(serial)];
         let through = session.number(&sql, &args).await?;
+        if subject.is_none() {
+            // These refuse no token that the tenant's own row does not.
+            let covered = "DELETE FROM token_revocations WHERE tenant = $1 AND subject <> '' AND through_second <= $2";
+            session.query(covered, &[tenant.into(), Arg::Number(through)]).await?;
+        }
         Timestamp::from_second(session.finish(through).await?).map_err(Error::internal)
     }
+}
+
+/// Whether the subject has a row already, or the tenant may have another.
+async fn has_room(session: &mut Session<'_>, tenant: &TenantId, subject: Option<&Subject>) -> Result<bool, Error> {
+    let sql = "SELECT 1 WHERE EXISTS (SELECT 1 FROM token_revocations WHERE tenant = $1 AND subject = $2) \
+        OR (SELECT count(*) FROM token_revocations WHERE tenant = $1 AND subject <> '') < $3";
+    session.any(sql, &[tenant.into(), subject.into(), MAX_SUBJECTS.into()]).await
 }
 
 /// Which tokens are refused, in memory and at most a second behind the store. It follows the store until dropped.
@@ -97,7 +117,7 @@ impl Revocations {
 impl Revoker for Revocations {
     async fn revoke(&self, tenant: &TenantId, subject: Option<&Subject>) -> Result<Timestamp, Error> {
         let through = self.store.revoke(tenant, subject).await?;
-        self.known.add(tenant.clone(), subject.cloned(), through.as_second());
+        self.known.add(tenant.clone(), subject, through.as_second());
         Ok(through)
     }
 }
@@ -143,9 +163,9 @@ async fn keep_up(store: Store, known: Arc<Known>, loaded: watch::Sender<bool>) {
 
 async fn catch_up(store: &Store, known: &Known, serial: &mut i64) -> Result<(), Error> {
     loop {
-        let rows = store.read(SINCE, &[Arg::Number(*serial), BATCH.into()]).await?;
+        let rows = store.read(None, SINCE, &[Arg::Number(*serial), BATCH.into()]).await?;
         for row in &rows {
-            known.add(row.tenant()?, row.subject()?, row.get("through_second")?);
+            known.add(row.tenant()?, row.subject()?.as_ref(), row.get("through_second")?);
             *serial = row.get("serial")?;
         }
         if rows.len() != BATCH {
@@ -156,18 +176,39 @@ async fn catch_up(store: &Store, known: &Known, serial: &mut i64) -> Result<(), 
 
 /// The last refused second of each tenant and subject.
 #[derive(Default)]
-struct Known(RwLock<HashMap<(TenantId, Option<Subject>), i64>>);
+struct Known {
+    tenants: RwLock<HashMap<TenantId, Refused>>,
+    /// A subject is kept as eight bytes of hash. Two with the same hash would both be refused, never both let in.
+    hasher: RandomState,
+}
+
+#[derive(Default)]
+struct Refused {
+    everyone: Option<i64>,
+    subjects: HashMap<u64, i64>,
+}
 
 impl Known {
     fn through(&self, tenant: &TenantId, subject: Option<&Subject>) -> Option<i64> {
-        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        let of = |subject: Option<&Subject>| known.get(&(tenant.clone(), subject.cloned())).copied();
-        of(None).max(of(subject))
+        let tenants = self.tenants.read().unwrap_or_else(PoisonError::into_inner);
+        let refused = tenants.get(tenant)?;
+        let own = subject.and_then(|subject| refused.subjects.get(&self.hasher.hash_one(subject)));
+        refused.everyone.max(own.copied())
     }
 
-    fn add(&self, tenant: TenantId, subject: Option<Subject>, through: i64) {
-        let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        let entry = known.entry((tenant, subject)).or_insert(through);
-        *entry = through.max(*entry);
+    fn add(&self, tenant: TenantId, subject: Option<&Subject>, through: i64) {
+        let mut tenants = self.tenants.write().unwrap_or_else(PoisonError::into_inner);
+        let refused = tenants.entry(tenant).or_default();
+        match subject {
+            Some(subject) => {
+                let own = refused.subjects.entry(self.hasher.hash_one(subject)).or_insert(through);
+                *own = through.max(*own);
+            }
+            None => {
+                refused.everyone = refused.everyone.max(Some(through));
+                refused.subjects.retain(|_, own| *own > through);
+                refused.subjects.shrink_to_fit();
+            }
+        }
     }
 }

@@ -57,7 +57,7 @@ impl Setup {
 
     async fn run(&self, database: &Database, deadline: Instant) -> Result<(), OpenError> {
         // Most starts find nothing to do, and then take no lock and write nothing.
-        let mut session = database.read(deadline).await?;
+        let mut session = database.read(None, deadline).await?;
         let has_tables = database.dialect(
             "SELECT 1 FROM sqlite_schema WHERE name = 'porthole_migrations'",
             "SELECT 1 WHERE to_regclass('porthole_migrations') IS NOT NULL",

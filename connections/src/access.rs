@@ -16,7 +16,6 @@ use crate::{setup::Context, state::Held, vault::Record};
 /// How long a call whose token still works waits for the next one. It waits at all because some providers end the old
 /// token as they issue the new.
 const PATIENCE: Duration = Duration::from_secs(2);
-const MAX_SCOPE_BYTES: usize = 256;
 
 #[derive(Clone)]
 pub(crate) struct Access {
@@ -79,7 +78,7 @@ impl Transport for Access {
         let Some(mut scopes) = consent.and_then(|consent| consent.missing_scopes(response.headers())) else {
             return Ok(response);
         };
-        scopes.retain(|scope| scope.len() <= MAX_SCOPE_BYTES);
+        scopes.retain(|scope| scope.len() <= Manifest::MAX_SCOPE);
         self.note(move |record| {
             let missing = &mut record.state.missing_scopes;
             missing.extend_from_slice(&scopes);

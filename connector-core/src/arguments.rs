@@ -20,6 +20,14 @@ impl Arguments<'_> {
     /// The longest JSON text that is taken.
     pub const MAX_BYTES: usize = 65_536;
 
+    /// The memory that parsing them takes. Text that is too long is refused unparsed.
+    pub(crate) fn parsed_size(&self) -> usize {
+        match self {
+            Self::Text(text) if text.len() <= Self::MAX_BYTES => crate::fair::parsed_size(text.as_bytes()),
+            Self::Text(_) | Self::Value(_) => 0,
+        }
+    }
+
     pub(crate) fn into_object(self) -> Result<Map<String, Value>, Error> {
         let value = match self {
             Self::Value(value) => value,

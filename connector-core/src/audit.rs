@@ -2,15 +2,24 @@
 
 use std::time::{Duration, SystemTime};
 
+use async_trait::async_trait;
+
 use crate::{Caller, Error};
 
 /// Receives one [`Record`] for each call. Any `Fn(&Record<'_>)` is one.
+#[async_trait]
 pub trait Audit: Send + Sync + 'static {
     /// Takes a record. It runs on the caller's task, also while a call is being dropped, so it must not block.
     fn record(&self, record: &Record<'_>);
 
     /// Whether records can be kept right now. While they cannot, calls are refused as `unavailable`.
     fn ready(&self) -> bool {
+        true
+    }
+
+    /// Waits until the records taken so far would outlast this process, and says whether they will. A call's result is
+    /// held back until then, and becomes `unavailable` on `false`. Only an audit that writes later needs this.
+    async fn written(&self) -> bool {
         true
     }
 }
@@ -31,6 +40,8 @@ pub struct Record<'a> {
     pub caller: &'a Caller,
     /// The name that was asked for, or `(invalid)` if no tool could have it.
     pub tool: &'a str,
+    /// Whether the call was let in. One that was not has read nothing, and no quota bounds how many of those come.
+    pub admitted: bool,
     /// Whether the name is that of a tool which this caller may use. If not, it is text that the caller made up.
     pub known: bool,
     /// Why the call failed, if it did.

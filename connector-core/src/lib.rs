@@ -30,7 +30,8 @@
 //!
 //! - A handler runs only after the caller was authorized and the arguments were validated, on this very call.
 //! - Each call leaves one audit record, also when it is refused, panics or is dropped. Records hold no argument
-//!   values and no results.
+//!   values and no results. A result is returned only once the [`Audit`] says that its record is written.
+//! - A tenant stays within its [`Quota`], and one with few calls in flight is let in while others are shed.
 //! - A result is never longer than the tool's [`Limits`] allow, and an [`Error`] displays only a safe sentence.
 //! - Validation never fetches a `$ref`.
 //!
@@ -69,14 +70,15 @@ mod caller;
 pub mod catalog;
 #[cfg(feature = "catalog")]
 pub mod connection;
+pub mod database;
 mod endpoint;
 mod error;
+pub mod fair;
 mod flaws;
 #[cfg(feature = "keyring")]
 mod keyring;
 mod limits;
 mod name;
-mod quota;
 pub mod schema;
 mod tool;
 mod toolbox;
@@ -88,12 +90,12 @@ pub use audit::{Audit, Record, Trace};
 pub use caller::{Caller, CallerField, InvalidId, Subject, Supplied, TenantId};
 pub use endpoint::{Endpoint, IdForm, Location, Parameter, Style, TenantPlace};
 pub use error::{Error, ErrorKind};
+pub use fair::Quota;
 pub use flaws::{Flaw, Flaws};
 #[cfg(feature = "keyring")]
 pub use keyring::{Keyring, OpenError, random};
 pub use limits::{InvalidLimit, Limits};
 pub use name::Name;
-pub use quota::Quota;
 pub use tool::{Call, Handler, InvalidTool, Tool, ToolSet, Tools};
 pub use toolbox::{Authorizer, Toolbox};
 pub use transport::{Body, Credentials, Transport};

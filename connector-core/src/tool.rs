@@ -1,9 +1,13 @@
 //! Tools, and the sets that hold them.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use async_trait::async_trait;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::{
     Caller, Error, Limits, Trace,
@@ -20,6 +24,9 @@ pub struct Tool {
     scopes: Vec<String>,
     needs_subject: bool,
     read_only: bool,
+    pub(crate) weight: usize,
+    /// Made when first asked for.
+    definition: OnceLock<String>,
     pub(crate) behaviour: Behaviour,
 }
 
@@ -58,6 +65,8 @@ impl Tool {
             scopes: Vec::new(),
             needs_subject: false,
             read_only: false,
+            weight: 0,
+            definition: OnceLock::new(),
             behaviour: Behaviour::Fail(error),
         }
     }
@@ -88,6 +97,13 @@ impl Tool {
     /// Tells clients that the tool changes nothing.
     pub fn with_read_only_hint(mut self) -> Self {
         self.read_only = true;
+        self.definition.take();
+        self
+    }
+
+    /// For a tool that a tenant chose: the bytes of memory that a call keeps it holding, which count as that tenant's.
+    pub fn with_weight(mut self, bytes: usize) -> Self {
+        self.weight = bytes;
         self
     }
 
@@ -118,6 +134,18 @@ impl Tool {
             Behaviour::Run { schema, .. } => schema.as_value(),
             Behaviour::Fail(_) => &Value::Null,
         }
+    }
+
+    /// All that a model is told of the tool, as the JSON of an entry in MCP's `tools/list`.
+    pub fn definition(&self) -> &str {
+        self.definition.get_or_init(|| {
+            let mut entry =
+                json!({ "name": self.name, "description": self.description, "inputSchema": self.input_schema() });
+            if self.read_only {
+                entry["annotations"] = json!({ "readOnlyHint": true });
+            }
+            entry.to_string()
+        })
     }
 
     /// The deadline and the result size.

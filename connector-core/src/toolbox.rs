@@ -13,9 +13,18 @@ use futures_util::FutureExt;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::{
-    Arguments, Audit, Call, Caller, Error, ErrorKind, Limits, Quota, Record, Tool, ToolSet, Trace, quota::Admission,
+    Arguments, Audit, Call, Caller, Error, ErrorKind, Limits, Quota, Record, Tool, ToolSet, Trace,
+    fair::{Admission, Rate, Share, Shares},
     tool::Behaviour,
 };
+
+/// A listing costs by its size, so each tenant may have this many bytes of tool definitions a second.
+const LISTED_BYTES: u32 = 32_000_000;
+/// The memory that calls in flight hold in arguments and [weighty tools](Tool::with_weight): in all, what a tenant is
+/// assured of, and the most for one tenant.
+const MEMORY: usize = 256 << 20;
+const ASSURED_MEMORY: usize = 1 << 20;
+const TENANT_MEMORY: usize = 64 << 20;
 
 /// Lists and calls tools on behalf of callers.
 pub struct Toolbox {
@@ -23,12 +32,21 @@ pub struct Toolbox {
     authorizer: Option<Box<dyn Authorizer>>,
     audit: Box<dyn Audit>,
     admission: Admission,
+    listed_bytes: Rate,
+    memory: Shares,
 }
 
 impl Toolbox {
     /// A toolbox in which a caller may use each tool whose scopes they hold, within the default [`Quota`].
     pub fn new(tools: impl ToolSet, audit: impl Audit) -> Self {
-        Self { tools: Box::new(tools), authorizer: None, audit: Box::new(audit), admission: Admission::default() }
+        Self {
+            tools: Box::new(tools),
+            authorizer: None,
+            audit: Box::new(audit),
+            admission: Admission::new(1),
+            listed_bytes: Rate::new(LISTED_BYTES, LISTED_BYTES),
+            memory: Shares::new(MEMORY, ASSURED_MEMORY).at_most(TENANT_MEMORY),
+        }
     }
 
     /// Also asks `authorizer`, on every call and for every listed tool. It can refuse more, never allow more.
@@ -39,7 +57,7 @@ impl Toolbox {
 
     /// Sets what each tenant may use, from the next call on.
     pub fn set_quota(&self, quota: Quota) {
-        self.admission.set(quota);
+        self.admission.set_quota(quota);
     }
 
     /// The tools that this caller may use right now.
@@ -47,7 +65,10 @@ impl Toolbox {
     /// # Errors
     /// If the tool set or the authorizer fails or takes over ten seconds, or the tenant is past its quota.
     pub async fn list(&self, caller: &Caller) -> Result<Vec<Arc<Tool>>, Error> {
-        let _ticket = self.admission.admit(caller.tenant(), Instant::now())?;
+        let _in_flight = self.admission.admit(caller.tenant())?;
+        if !self.listed_bytes.try_spend(caller.tenant()) {
+            return Err(ErrorKind::RateLimited.into());
+        }
         let listing = async {
             let mut visible = Vec::new();
             for tool in self.tools.list(caller).await? {
@@ -55,6 +76,7 @@ impl Toolbox {
                     visible.push(tool);
                 }
             }
+            self.listed_bytes.charge(caller.tenant(), visible.iter().map(|tool| tool.definition().len()).sum());
             Ok(visible)
         };
         timeout(Limits::DEFAULT_TIMEOUT, listing).await.map_err(|_| ErrorKind::Timeout)?
@@ -93,9 +115,12 @@ impl Toolbox {
             trace,
             time: SystemTime::now(),
             started,
+            admitted: false,
             known: false,
             end: None,
         };
+        let _in_flight = self.admit(caller).inspect_err(|refusal| entry.end = Some(Err(refusal.clone())))?;
+        entry.admitted = true;
         let result = {
             let run = pin!(self.run(caller, tool, arguments, trace, started, &mut entry.known));
             tokio::select! {
@@ -107,7 +132,13 @@ impl Toolbox {
             }
         };
         entry.end = Some(result.as_ref().map(String::len).map_err(Error::clone));
-        result
+        drop(entry);
+        if self.audit.written().await { result } else { result.and(Err(unrecorded())) }
+    }
+
+    fn admit(&self, caller: &Caller) -> Result<Share, Error> {
+        let in_flight = self.admission.admit(caller.tenant())?;
+        if self.audit.ready() { Ok(in_flight) } else { Err(unrecorded()) }
     }
 
     async fn run(
@@ -119,13 +150,6 @@ impl Toolbox {
         started: Instant,
         known: &mut bool,
     ) -> Result<String, Error> {
-        let _ticket = self.admission.admit(caller.tenant(), started)?;
-        if !self.audit.ready() {
-            return Err(Error::new(
-                ErrorKind::Unavailable,
-                "Calls cannot be recorded right now, so none is made. Try again later.",
-            ));
-        }
         let tool = within(started, Limits::DEFAULT_TIMEOUT, self.tools.find(caller, name)).await?;
         let tool = tool.ok_or_else(Error::not_found)?;
         let limits = tool.limits();
@@ -138,6 +162,9 @@ impl Toolbox {
                 Behaviour::Run { schema, handler } => (schema, handler),
                 Behaviour::Fail(error) => return Err(error.clone()),
             };
+            // A handler is likely to make a copy of the arguments.
+            let weight = tool.weight + 2 * arguments.parsed_size();
+            let _memory = self.memory.try_take(caller.tenant(), weight).ok_or(ErrorKind::RateLimited)?;
             let arguments = schema.validate(arguments.into_object()?)?;
             let text = handler.run(&Call { caller, arguments: &arguments, limits, trace }).await?;
             if text.len() > limits.max_bytes() { Err(ErrorKind::TooLarge.into()) } else { Ok(text) }
@@ -161,6 +188,10 @@ pub trait Authorizer: Send + Sync + 'static {
     async fn allows(&self, caller: &Caller, tool: &Tool) -> Result<bool, Error>;
 }
 
+fn unrecorded() -> Error {
+    Error::new(ErrorKind::Unavailable, "Calls cannot be recorded right now, so none is answered. Try again later.")
+}
+
 async fn within<T>(started: Instant, time: Duration, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     timeout_at(started + time, work).await.map_err(|_| ErrorKind::Timeout)?
 }
@@ -173,6 +204,7 @@ struct Entry<'a> {
     trace: &'a Trace,
     time: SystemTime,
     started: Instant,
+    admitted: bool,
     known: bool,
     end: Option<Result<usize, Error>>,
 }
@@ -184,6 +216,7 @@ impl Drop for Entry<'_> {
             time: self.time,
             caller: self.caller,
             tool: if Tool::is_name(self.tool) { self.tool } else { "(invalid)" },
+            admitted: self.admitted,
             known: self.known,
             error: end.as_ref().err(),
             duration: self.started.elapsed(),

@@ -117,6 +117,13 @@ impl Builder {
 #[error("{0}")]
 pub struct InvalidDatabase(pub(crate) String);
 
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+impl From<connector_core::database::InvalidUrl> for InvalidDatabase {
+    fn from(error: connector_core::database::InvalidUrl) -> Self {
+        Self(error.to_string())
+    }
+}
+
 /// Why a tool cannot be made.
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {

@@ -49,11 +49,12 @@ mod page;
 mod plan;
 mod pool;
 mod render;
+mod review;
 mod schema;
 mod select;
 mod sql;
 mod temporal;
 
 pub use database::{Builder, Database, InvalidDatabase, SetupError};
-pub use schema::{Column, ForeignKey, Identifier, Index, Kind, Schema, Table};
+pub use schema::{Changes, Column, ForeignKey, Identifier, Index, Kind, Schema, Table};
 pub use select::{Aggregate, Filter, Group, InvalidTerm, Lookup, Operator, Order, Parent, Select, Tenancy};

@@ -3,20 +3,24 @@
 //! sqlx's own pool pings on every release, drains an abandoned query while it holds the slot, and knows no tenants.
 
 use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, Once, Weak},
     time::Duration,
 };
 
-use connector_core::{Error, TenantId, lock};
-use futures_util::future::BoxFuture;
+use connector_core::{
+    Error, TenantId,
+    database::Lifetime,
+    fair::{Share, Shares},
+    lock,
+};
+use futures_util::future::{BoxFuture, join_all};
 use tokio::{
     runtime::Handle,
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::{Instant, timeout},
+    sync::{OwnedRwLockReadGuard, RwLock},
+    time::{sleep, timeout},
 };
 
-use crate::engine::{Engine, Job, Link, Sink};
+use crate::engine::{Engine, Fault, Job, Link, Sink};
 
 /// A connection that has been idle for longer is pinged first. A busy pool never is, and a restart takes longer.
 const FRESH: Duration = Duration::from_millis(50);
@@ -27,15 +31,36 @@ const CONNECTING: Duration = Duration::from_secs(10);
 
 pub(crate) struct Pool {
     engine: Box<dyn Engine>,
-    size: usize,
-    slots: Arc<Semaphore>,
-    shares: Mutex<HashMap<TenantId, Arc<Semaphore>>>,
-    idle: Mutex<Vec<(Box<dyn Link>, Instant)>>,
+    /// By tenant. `None` is our own reading of the schema.
+    shares: Shares<Option<TenantId>>,
+    /// Each job holds this for reading, so that closing waits for those that came earlier and holds back the rest.
+    is_closed: Arc<RwLock<bool>>,
+    /// The one that was used last is at the end, so that those which are not needed run into their idle limit.
+    idle: Mutex<Vec<Pooled>>,
+    reaper: Once,
+}
+
+struct Pooled {
+    link: Box<dyn Link>,
+    lifetime: Lifetime,
+    /// Another connection was lost, so this one may be as dead.
+    is_suspect: bool,
+}
+
+impl Pooled {
+    fn new(link: Box<dyn Link>) -> Self {
+        Self { link, lifetime: Lifetime::begin(), is_suspect: false }
+    }
+
+    fn is_spent(&self) -> bool {
+        self.lifetime.is_over() || self.link.is_outdated()
+    }
 }
 
 impl Pool {
     pub(crate) fn new(engine: Box<dyn Engine>, size: usize) -> Self {
-        Self { engine, size, slots: Arc::new(Semaphore::new(size)), shares: Mutex::default(), idle: Mutex::default() }
+        let shares = Shares::new(size, 1);
+        Self { engine, shares, is_closed: Arc::default(), idle: Mutex::default(), reaper: Once::new() }
     }
 
     /// Runs a job once. Dropping the future stops the query on the server.
@@ -44,67 +69,95 @@ impl Pool {
         tenant: Option<&TenantId>,
         job: Job,
         sink: Sink<'_>,
-    ) -> Result<(), Error> {
-        let closed = |_| Error::unavailable("the database was closed");
-        let share = match tenant {
-            Some(tenant) => Some(self.share(tenant).acquire_owned().await.map_err(closed)?),
-            None => None,
-        };
-        let slot = self.slots.clone().acquire_owned().await.map_err(closed)?;
-        let mut lease = Lease { pool: self, permits: Some((slot, share)), connecting: None, busy: None };
-        let link = match self.idle_link().await {
-            Some(link) => link,
+    ) -> Result<(), Fault> {
+        let is_closed = self.is_closed.clone().read_owned().await;
+        if *is_closed {
+            return Err(Fault::Lost(Error::unavailable("the database was closed")));
+        }
+        let slot = Slot { _share: self.shares.take(&tenant.cloned(), 1).await, _open: is_closed };
+        let mut lease = Lease { pool: self, slot: Some(slot), connecting: None, busy: None };
+        let pooled = match self.take_idle().await {
+            Some(pooled) => pooled,
             None => {
-                let pool = self.clone();
-                let link = lease.connecting.insert(Box::pin(async move { pool.engine.connect().await })).await;
+                let link = lease.connecting.insert(self.connect()).await;
                 lease.connecting = None;
-                link?
+                Pooled::new(link.map_err(Fault::Lost)?)
             }
         };
-        let result = lease.busy.insert(link).run(job, sink).await;
-        match lease.busy.take() {
-            Some(link) if result.is_ok() => lock(&self.idle).push((link, Instant::now())),
-            // After a failure the state of a connection is not worth knowing, and the others may be as dead.
-            _ => lock(&self.idle).iter_mut().for_each(|(_, since)| *since = since.checked_sub(FRESH).unwrap_or(*since)),
+        let result = lease.busy.insert(pooled).link.run(job, sink).await;
+        match (lease.busy.take(), &result) {
+            (None, _) | (_, Err(Fault::Lost(_))) => lock(&self.idle).iter_mut().for_each(|idle| idle.is_suspect = true),
+            (Some(pooled), _) => self.put(pooled),
         }
         result
     }
 
     pub(crate) async fn close(&self) {
-        // The semaphore is fair, so this waits for the calls that came earlier and holds back those that come later.
-        let _all = self.slots.acquire_many(u32::try_from(self.size).unwrap_or(u32::MAX)).await;
-        self.slots.close();
+        *self.is_closed.write().await = true;
         let idle = std::mem::take(&mut *lock(&self.idle));
-        let _ = timeout(PATIENCE, futures_util::future::join_all(idle.into_iter().map(|(link, _)| link.close()))).await;
+        close_all(idle).await;
     }
 
-    /// The half of the pool that one tenant may hold, so that its slow queries leave room for the others.
-    fn share(&self, tenant: &TenantId) -> Arc<Semaphore> {
-        let mut shares = lock(&self.shares);
-        if shares.len() == shares.capacity() {
-            shares.retain(|_, share| Arc::strong_count(share) > 1);
-            shares.reserve(64);
-        }
-        shares.entry(tenant.clone()).or_insert_with(|| Arc::new(Semaphore::new(self.size.div_ceil(2)))).clone()
+    fn connect(self: &Arc<Self>) -> BoxFuture<'static, Result<Box<dyn Link>, Error>> {
+        self.reaper.call_once(|| drop(tokio::spawn(reap(Arc::downgrade(self)))));
+        let pool = self.clone();
+        Box::pin(async move { pool.engine.connect().await })
     }
 
-    async fn idle_link(&self) -> Option<Box<dyn Link>> {
-        let (mut link, since) = lock(&self.idle).pop()?;
-        if since.elapsed() < FRESH || timeout(PATIENCE, link.ping()).await == Ok(true) {
-            return Some(link);
+    async fn take_idle(&self) -> Option<Pooled> {
+        let mut pooled = loop {
+            let pooled = lock(&self.idle).pop()?;
+            if !pooled.is_spent() {
+                break pooled;
+            }
+            tokio::spawn(close_all(vec![pooled]));
+        };
+        let is_fresh = !pooled.is_suspect && pooled.lifetime.idle_for() < FRESH;
+        if is_fresh || timeout(PATIENCE, pooled.link.ping()).await == Ok(true) {
+            return Some(pooled);
         }
         lock(&self.idle).clear();
         None
     }
+
+    fn put(&self, mut pooled: Pooled) {
+        pooled.lifetime.rest();
+        pooled.is_suspect = false;
+        if pooled.is_spent() {
+            tokio::spawn(close_all(vec![pooled]));
+        } else {
+            lock(&self.idle).push(pooled);
+        }
+    }
+}
+
+/// Closes the idle connections whose time is up, for as long as the pool lasts.
+async fn reap(pool: Weak<Pool>) {
+    loop {
+        sleep(Lifetime::CHECK_INTERVAL).await;
+        let Some(pool) = pool.upgrade() else { return };
+        let spent = lock(&pool.idle).extract_if(.., |idle| idle.is_spent()).collect();
+        close_all(spent).await;
+    }
+}
+
+async fn close_all(connections: Vec<Pooled>) {
+    let _ = timeout(PATIENCE, join_all(connections.into_iter().map(|pooled| pooled.link.close()))).await;
+}
+
+/// The right to one connection.
+struct Slot {
+    _share: Share<Option<TenantId>>,
+    _open: OwnedRwLockReadGuard<bool>,
 }
 
 /// Holds a slot, and goes on holding it while an abandoned query is being stopped or a connection is being made.
 struct Lease<'a> {
     pool: &'a Arc<Pool>,
-    permits: Option<(OwnedSemaphorePermit, Option<OwnedSemaphorePermit>)>,
+    slot: Option<Slot>,
     /// It outlives its call. Else a tool whose deadline is shorter than a handshake would never get a connection.
     connecting: Option<BoxFuture<'static, Result<Box<dyn Link>, Error>>>,
-    busy: Option<Box<dyn Link>>,
+    busy: Option<Pooled>,
 }
 
 impl Drop for Lease<'_> {
@@ -113,16 +166,81 @@ impl Drop for Lease<'_> {
         if (busy.is_some() || connecting.is_some())
             && let Ok(runtime) = Handle::try_current()
         {
-            let (pool, permits) = (self.pool.clone(), self.permits.take());
+            let (pool, slot) = (self.pool.clone(), self.slot.take());
             runtime.spawn(async move {
                 let link = match (busy, connecting) {
-                    (Some(link), _) => timeout(PATIENCE, link.abort()).await.ok().flatten(),
+                    (Some(busy), _) => timeout(PATIENCE, busy.link.abort()).await.ok().flatten(),
                     (_, Some(connecting)) => timeout(CONNECTING, connecting).await.ok().and_then(Result::ok),
                     _ => None,
                 };
-                lock(&pool.idle).extend(link.map(|link| (link, Instant::now())));
-                drop(permits);
+                if let Some(link) = link {
+                    pool.put(Pooled::new(link));
+                }
+                drop(slot);
             });
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+    use connector_core::async_trait;
+
+    use super::*;
+
+    /// Counts connections. Half an hour is too long to wait beside a real server.
+    #[derive(Clone, Default)]
+    struct Counted {
+        opened: Arc<AtomicUsize>,
+        closed: Arc<AtomicUsize>,
+    }
+
+    #[async_trait]
+    impl Engine for Counted {
+        async fn connect(&self) -> Result<Box<dyn Link>, Error> {
+            self.opened.fetch_add(1, SeqCst);
+            Ok(Box::new(self.clone()))
+        }
+    }
+
+    #[async_trait]
+    impl Link for Counted {
+        async fn run(&mut self, _: Job, _: Sink<'_>) -> Result<(), Fault> {
+            Ok(())
+        }
+
+        async fn ping(&mut self) -> bool {
+            true
+        }
+
+        async fn abort(self: Box<Self>) -> Option<Box<dyn Link>> {
+            None
+        }
+
+        async fn close(self: Box<Self>) {
+            self.closed.fetch_add(1, SeqCst);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_connection_ends_after_an_idle_minute_or_half_an_hour_of_use() {
+        let counts = Counted::default();
+        let pool = Arc::new(Pool::new(Box::new(counts.clone()), 4));
+        let call_for = async |seconds: u64| {
+            for _ in 0..seconds {
+                let job = Job { statements: vec![], session: vec![], timeout: PATIENCE, witness: None };
+                pool.run(None, job, &mut |_| Ok(true)).await.unwrap();
+                sleep(Duration::from_secs(1)).await;
+            }
+            (counts.opened.load(SeqCst), counts.closed.load(SeqCst))
+        };
+        assert_eq!(call_for(29 * 60).await, (1, 0));
+        assert_eq!(call_for(2 * 60).await, (2, 1));
+        sleep(Duration::from_secs(50)).await;
+        assert_eq!(counts.closed.load(SeqCst), 1);
+        sleep(Duration::from_secs(20)).await;
+        assert_eq!(counts.closed.load(SeqCst), 2);
     }
 }

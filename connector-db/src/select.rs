@@ -129,6 +129,16 @@ impl Select {
         self
     }
 
+    /// The tables that it reads.
+    pub(crate) fn tables(&self) -> impl Iterator<Item = &str> {
+        let parent = match &self.tenancy {
+            Tenancy::Column(_) => None,
+            Tenancy::Parent(parent) => Some(&parent.table),
+        };
+        let looked_up = self.lookups.iter().map(|lookup| &lookup.table);
+        [&self.table].into_iter().chain(parent).chain(looked_up).map(String::as_str)
+    }
+
     /// Whether only a caller with a subject can use the tool.
     pub fn needs_subject(&self) -> bool {
         let of_parent = match &self.tenancy {

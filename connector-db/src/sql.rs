@@ -157,11 +157,13 @@ pub(crate) struct Statement {
     pub(crate) dialect: Dialect,
     pub(crate) text: String,
     pub(crate) params: Vec<Param>,
+    /// Whether a connection keeps it prepared.
+    pub(crate) is_kept: bool,
 }
 
 impl Statement {
     pub(crate) fn new(dialect: Dialect) -> Self {
-        Self { dialect, text: String::new(), params: Vec::new() }
+        Self { dialect, text: String::new(), params: Vec::new(), is_kept: true }
     }
 
     /// A placeholder for `param`.
@@ -221,6 +223,13 @@ impl Statement {
                 format!("{sql} IN ({}, {})", self.bind(text()), self.bind(small.unwrap_or(Param::Blob(id.into()))))
             }
             (Dialect::Sqlite, _) => format!("{sql} = {}", self.bind(text())),
+            // MySQL would compare text with a number as numbers, should the column become text. The others that are
+            // not spelled as their ids are, such as `007` or `7.00`, are left to the plan's guard.
+            (Dialect::MySql, Kind::Integer { .. })
+                if column.native.ends_with("int") && !column.declared.contains("zerofill") && small.is_some() =>
+            {
+                format!("{sql} = {}", self.bind(small?))
+            }
             (_, Kind::Integer { .. } | Kind::Decimal) if small.is_some() && column.native != "year" => {
                 return Some(format!("{sql} = {}", self.bind(small?)));
             }

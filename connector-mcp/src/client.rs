@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use connector_core::{Caller, Error, Tool};
 
-use crate::{Definition, Exposure, InvalidExposure, Tenancy, Upstream, listing::digests, pool::Pool, tool};
+use crate::{Definition, Exposure, InvalidExposure, Tenancy, Upstream, listing::Digests, pool::Pool, tool};
 
 /// A pinned, reconnecting client of one server.
 ///
@@ -17,7 +17,7 @@ impl Client {
     /// A client whose server must list exactly the `pinned` tools. If it lists anything else, the connection is
     /// closed and calls fail with `changed`.
     pub fn new(upstream: Upstream, pinned: &[Definition]) -> Self {
-        Self(Pool::new(upstream, Some(digests(pinned))))
+        Self(Pool::new(upstream, Some(Digests::of(pinned))))
     }
 
     /// A client that holds each tool to its own definition alone. A tool that the server alters or drops fails with

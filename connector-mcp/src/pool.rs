@@ -5,11 +5,15 @@
 use std::{
     collections::HashMap,
     panic::AssertUnwindSafe,
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, LazyLock, Mutex, Weak},
     time::Duration,
 };
 
-use connector_core::{Error, ErrorKind, lock};
+use connector_core::{
+    Error, ErrorKind, TenantId,
+    fair::{Share, Shares},
+    lock,
+};
 use futures_util::{FutureExt, future::join_all};
 use http::StatusCode;
 use tokio::{
@@ -35,11 +39,17 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// How soon a tool that was found changed is looked up again.
 const CHANGED_RECHECK: Duration = Duration::from_secs(1);
 
+/// The listings that all clients of this process are reading. Each can take megabytes, and a tenant that chooses its
+/// own servers has a client for each of them.
+static LISTINGS: LazyLock<Shares> = LazyLock::new(|| Shares::new(512, 2).at_most(8));
+
 pub(crate) struct Pool {
     pub(crate) upstream: Upstream,
     /// The whole list, if it is pinned.
     pub(crate) pinned: Option<Arc<Digests>>,
     closed: CancellationToken,
+    /// The slots, by the tenant whose call opened each.
+    shares: Shares,
     state: Mutex<State>,
 }
 
@@ -57,6 +67,7 @@ struct Slot {
     pause: Option<(Error, Instant)>,
     failures: u32,
     used: Instant,
+    share: Share,
 }
 
 /// A task of its own, so that it does not matter which of its callers give up.
@@ -79,25 +90,31 @@ struct Listed {
 impl Pool {
     pub(crate) fn new(upstream: Upstream, pinned: Option<Digests>) -> Arc<Self> {
         let pinned = pinned.map(Arc::new);
-        Arc::new(Self { upstream, pinned, closed: CancellationToken::new(), state: Mutex::default() })
+        let shares = Shares::new(upstream.max_connections, assured(&upstream));
+        Arc::new(Self { upstream, pinned, closed: CancellationToken::new(), shares, state: Mutex::default() })
     }
 
     /// A connection with these headers, on which the server has lately listed this very tool.
     pub(crate) async fn session(
         self: &Arc<Self>,
+        tenant: &TenantId,
         headers: &Headers,
-        name: &str,
         digest: &Digest,
     ) -> Result<Arc<Session>, Error> {
-        let mut listed = self.listed(headers, name, digest).await?;
+        let mut listed = self.listed(tenant, headers, digest).await?;
         // A change was announced while the list was on its way. One more try, or a server could keep us here.
         if listed.doubts != listed.session.health().doubts() {
-            listed = self.listed(headers, name, digest).await?;
+            listed = self.listed(tenant, headers, digest).await?;
         }
-        listed.session_for(name, digest)
+        listed.session_for(digest)
     }
 
-    async fn listed(self: &Arc<Self>, headers: &Headers, name: &str, digest: &Digest) -> Result<Arc<Listed>, Error> {
+    async fn listed(
+        self: &Arc<Self>,
+        tenant: &TenantId,
+        headers: &Headers,
+        digest: &Digest,
+    ) -> Result<Arc<Listed>, Error> {
         let mut outcome = {
             let mut state = lock(&self.state);
             if self.closed.is_cancelled() {
@@ -106,12 +123,12 @@ impl Pool {
             let now = Instant::now();
             let slot = match state.slots.get_mut(headers) {
                 Some(slot) => slot,
-                None => self.add_slot(&mut state, headers, now)?,
+                None => self.add_slot(&mut state, tenant, headers, now)?,
             };
             slot.used = now;
             if let Some(listed) = &slot.listed
                 && listed.is_fresh(now, self.upstream.recheck_interval)
-                && (listed.digests.get(name) == Some(digest) || now < listed.at + CHANGED_RECHECK)
+                && (listed.digests.contains(digest) || now < listed.at + CHANGED_RECHECK)
             {
                 return Ok(listed.clone());
             }
@@ -119,7 +136,7 @@ impl Pool {
                 return Err(error.clone());
             }
             let old = slot.listed.as_ref().map(|listed| listed.session.clone());
-            slot.attempt.get_or_insert_with(|| self.attempt(headers.clone(), old)).outcome.clone()
+            slot.attempt.get_or_insert_with(|| self.attempt(tenant.clone(), headers.clone(), old)).outcome.clone()
         };
         let outcome = outcome.wait_for(Option::is_some).await.map_err(|_| closed())?.clone();
         outcome.ok_or_else(closed)?
@@ -160,26 +177,44 @@ impl Pool {
     fn add_slot<'a>(
         self: &Arc<Self>,
         state: &'a mut State,
+        tenant: &TenantId,
         headers: &Headers,
         now: Instant,
     ) -> Result<&'a mut Slot, Error> {
-        if state.slots.len() >= self.upstream.max_connections {
-            // A paused slot stays, or many callers in turn could hammer a dead server.
-            let spare = state.slots.iter().filter(|(_, slot)| !slot.is_busy() && slot.paused(now).is_none());
-            let Some(oldest) = spare.min_by_key(|(_, slot)| slot.used).map(|(headers, _)| headers.clone()) else {
-                return Err(Error::from(ErrorKind::RateLimited).with_cause("every connection to the server is in use"));
+        let share = loop {
+            if let Some(share) = self.shares.try_take(tenant, 1) {
+                break share;
+            }
+            let Some(oldest) = self.longest_unused(state, tenant, now) else {
+                let cause = "every connection to the server that this tenant may have is in use";
+                return Err(Error::from(ErrorKind::RateLimited).with_cause(cause));
             };
             state.slots.remove(&oldest);
-        }
+        };
         state.reaper.get_or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(reap(Arc::downgrade(self)))));
-        let slot = Slot { listed: None, attempt: None, pause: None, failures: 0, used: now };
+        let slot = Slot { listed: None, attempt: None, pause: None, failures: 0, used: now, share };
         Ok(state.slots.entry(headers.clone()).or_insert(slot))
     }
 
-    fn attempt(self: &Arc<Self>, headers: Headers, old: Option<Arc<Session>>) -> Attempt {
+    /// The slot that makes room for one of `tenant`. A tenant that holds many takes none from a tenant that holds few.
+    fn longest_unused(&self, state: &State, tenant: &TenantId, now: Instant) -> Option<Headers> {
+        let assured = assured(&self.upstream);
+        let holds_few = self.shares.held_by(tenant) < assured;
+        let may_go = |slot: &Slot| {
+            let holder = slot.share.holder();
+            holds_few || holder == tenant || self.shares.held_by(holder) > assured
+        };
+        // A paused slot stays, or many callers in turn could hammer a dead server.
+        let spare =
+            state.slots.iter().filter(|(_, slot)| !slot.is_busy() && slot.paused(now).is_none() && may_go(slot));
+        spare.min_by_key(|(_, slot)| slot.used).map(|(headers, _)| headers.clone())
+    }
+
+    fn attempt(self: &Arc<Self>, tenant: TenantId, headers: Headers, old: Option<Arc<Session>>) -> Attempt {
         let (pool, upstream, pinned) = (Arc::downgrade(self), self.upstream.clone(), self.pinned.clone());
         let (sender, outcome) = watch::channel(None);
         let task = tokio::spawn(async move {
+            let _turn = LISTINGS.take(&tenant, 1).await;
             let work = AssertUnwindSafe(upstream.in_time(relist_or_connect(&upstream, &headers, old))).catch_unwind();
             let result = match work.await {
                 Ok(Ok(listed)) if pinned.is_some_and(|pinned| *pinned != listed.digests) => {
@@ -197,6 +232,11 @@ impl Pool {
         });
         Attempt { outcome, task: AbortOnDropHandle::new(task) }
     }
+}
+
+/// How many connections a tenant is assured of: four of the default 128.
+fn assured(upstream: &Upstream) -> usize {
+    upstream.max_connections.div_ceil(32)
 }
 
 async fn relist_or_connect(
@@ -272,7 +312,7 @@ impl Slot {
 impl Listed {
     async fn ask(session: Arc<Session>) -> Result<Self, Failure> {
         let doubts = session.health().doubts();
-        let digests = listing::digests(&listing::list(&session).await?);
+        let digests = Digests::of(&listing::list(&session).await?);
         Ok(Self { session, digests, at: Instant::now(), doubts })
     }
 
@@ -281,11 +321,11 @@ impl Listed {
         now - self.at < interval && health.doubts() == self.doubts && !health.is_lost()
     }
 
-    fn session_for(&self, name: &str, digest: &Digest) -> Result<Arc<Session>, Error> {
-        match self.digests.get(name) {
-            Some(listed) if listed == digest => Ok(self.session.clone()),
-            Some(_) => Err(changed("the server's description or input schema is not the pinned one")),
-            None => Err(changed("the server no longer lists the tool")),
+    fn session_for(&self, digest: &Digest) -> Result<Arc<Session>, Error> {
+        if self.digests.contains(digest) {
+            Ok(self.session.clone())
+        } else {
+            Err(changed("the server no longer lists the tool with the pinned description and input schema"))
         }
     }
 }

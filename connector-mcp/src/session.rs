@@ -35,6 +35,21 @@ pub(crate) struct Session {
     next_id: AtomicU64,
 }
 
+/// What we use of a server's greeting. The rest can be large, and is not held while the server makes us wait.
+struct Greeting {
+    legacy_version: Option<&'static str>,
+    announces_changes: bool,
+}
+
+impl Greeting {
+    fn of(greeting: &Value) -> Self {
+        Self {
+            legacy_version: LEGACY_VERSIONS.into_iter().find(|version| greeting["protocolVersion"] == *version),
+            announces_changes: greeting["capabilities"]["tools"]["listChanged"] == true,
+        }
+    }
+}
+
 impl Session {
     pub(crate) async fn open(upstream: &Upstream, headers: &Headers) -> Result<Self, Failure> {
         let mut session = Self::connect(upstream, headers).await?;
@@ -58,7 +73,7 @@ impl Session {
                 greeting => greeting?,
             },
         };
-        session.listen(greeting["capabilities"]["tools"]["listChanged"] == true).await?;
+        session.listen(greeting.announces_changes).await?;
         Ok(session)
     }
 
@@ -107,7 +122,7 @@ impl Session {
     }
 
     /// The server's greeting, or `None` if it is to be spoken to in a legacy revision.
-    async fn probe(&self) -> Result<Option<Value>, Failure> {
+    async fn probe(&self) -> Result<Option<Greeting>, Failure> {
         let mut answer = self.request("server/discover", &json!({}), HANDSHAKE_BYTES).await;
         // Replicas in the middle of an upgrade can refuse a revision and offer it in one breath.
         if let Err(Failure::Rpc(error) | Failure::Status(_, Some(error))) = &answer
@@ -119,7 +134,7 @@ impl Session {
             Ok(greeting) => {
                 let mut greeting: Value = parse(greeting.get().as_bytes())?;
                 if offers(&greeting["supportedVersions"], &[MODERN_VERSION]) {
-                    return Ok(Some(greeting));
+                    return Ok(Some(Greeting::of(&greeting)));
                 }
                 greeting.get_mut("supportedVersions").map(Value::take).unwrap_or_default()
             }
@@ -133,12 +148,12 @@ impl Session {
         if offered.is_array() && !offers(&offered, &LEGACY_VERSIONS) { Err(no_common_revision()) } else { Ok(None) }
     }
 
-    async fn initialize(&mut self) -> Result<Value, Failure> {
+    async fn initialize(&mut self) -> Result<Greeting, Failure> {
         self.modern = false;
         let params = json!({ "protocolVersion": LEGACY_VERSIONS[0], "capabilities": {}, "clientInfo": *INFO });
-        let greeting: Value = parse(self.request("initialize", &params, HANDSHAKE_BYTES).await?.get().as_bytes())?;
-        let version = LEGACY_VERSIONS.into_iter().find(|version| greeting["protocolVersion"] == *version);
-        let version = version.ok_or_else(no_common_revision)?;
+        let answer = self.request("initialize", &params, HANDSHAKE_BYTES).await?;
+        let greeting = Greeting::of(&parse(answer.get().as_bytes())?);
+        let version = greeting.legacy_version.ok_or_else(no_common_revision)?;
         if let Wire::Http(http) = &self.wire {
             http.set_legacy_version(version);
         }

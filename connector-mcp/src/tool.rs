@@ -85,7 +85,7 @@ pub enum InvalidExposure {
 
 pub(crate) fn make(pool: Arc<Pool>, definition: &Definition, exposure: Exposure) -> Result<Tool, InvalidExposure> {
     let (name, digest) = (definition.name.clone(), definition.raw_digest());
-    if pool.pinned.as_ref().is_some_and(|pinned| pinned.get(&name) != Some(&digest)) {
+    if pool.pinned.as_ref().is_some_and(|pinned| !pinned.contains(&digest)) {
         return Err(InvalidExposure::Unpinned(name));
     }
     let (tenant_argument, scope) = match &exposure.tenancy {
@@ -121,7 +121,7 @@ impl Handler for Remote {
         // On the wire, escapes can triple a text and `structuredContent` can repeat it.
         let max_bytes = call.limits().max_bytes() * 8 + 65_536;
         let result = self.pool.while_open(async {
-            let session = self.pool.session(&headers, &self.name, &self.digest).await?;
+            let session = self.pool.session(call.caller().tenant(), &headers, &self.digest).await?;
             Ok(session.call(&self.name, &arguments, &self.mirror, max_bytes).await?)
         });
         text(&result.await?)

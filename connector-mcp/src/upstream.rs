@@ -89,7 +89,7 @@ impl Upstream {
         Self { recheck_interval, ..self }
     }
 
-    /// Sets how many connections, each with its own headers, may be open. The default is 128.
+    /// Sets how many connections, each with its own headers, may be open. The default is 128. One tenant opens at most half.
     pub fn with_max_connections(self, max_connections: usize) -> Self {
         Self { max_connections, ..self }
     }

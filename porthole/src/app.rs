@@ -14,6 +14,7 @@ use crate::{
     config::{Config, Problems},
     failure::Failure,
     keys,
+    messages::Messages,
     observe::Observer,
     sources::Loaded,
 };
@@ -25,6 +26,7 @@ pub(crate) struct App {
     pub(crate) issuers: ArcSwap<Issuers>,
     pub(crate) catalog: Catalog,
     pub(crate) observer: Observer,
+    pub(crate) messages: Messages,
     pub(crate) keyring: Keyring,
     pub(crate) public_url: Url,
 }
@@ -53,7 +55,7 @@ impl App {
             observer.clone(),
         );
         toolbox.set_quota(quota);
-        Ok(Self { toolbox, loaded, issuers, catalog, observer, keyring, public_url })
+        Ok(Self { toolbox, loaded, issuers, catalog, observer, messages: Messages::new(), keyring, public_url })
     }
 
     /// Lets work in flight end, closes the sources, and writes out the audit records.

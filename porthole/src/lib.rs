@@ -28,6 +28,7 @@ mod config;
 mod failure;
 mod keys;
 mod mcp;
+mod messages;
 mod observe;
 mod reload;
 mod server;

@@ -78,7 +78,7 @@ async fn list(
     responses(
         (status = OK, description = "The connector as stored.", body = Connector,
             headers(("Revision-Created" = bool, description = "Whether this request made the revision."))),
-        (status = CONFLICT, description = "The tenant has as many connectors as it may.")))]
+        (status = CONFLICT, description = "The tenant has as many connectors or revisions as it may.")))]
 async fn create(
     State(api): State<Arc<Api>>,
     Extension(caller): Extension<Caller>,
@@ -91,6 +91,14 @@ async fn create(
         Saved::Unchanged(definition) => ("false", definition),
         Saved::Full { max } => {
             let message = format!("a tenant may have {max} custom connectors; delete one first");
+            return Err(ApiError::new(StatusCode::CONFLICT, message));
+        }
+        Saved::TooManyRevisions { max } => {
+            let message = format!("a connector may have {max} revisions; delete it first, or use another id");
+            return Err(ApiError::new(StatusCode::CONFLICT, message));
+        }
+        Saved::TooLarge { max_bytes } => {
+            let message = format!("a tenant's revisions may take {max_bytes} bytes in all; delete a connector first");
             return Err(ApiError::new(StatusCode::CONFLICT, message));
         }
     };

@@ -95,9 +95,12 @@ fn schemes() -> ArrayBuilder {
 }
 
 fn scopes() -> ArrayBuilder {
-    set_of(text().pattern(Some(r"^[\x21\x23-\x5B\x5D-\x7E]+$")), "The OAuth scopes to ask for.")
-        .schema_type(SchemaType::from_iter([Type::Array, Type::Null]))
-        .max_items(Some(Manifest::MAX_SCOPES))
+    set_of(
+        text().max_length(Some(Manifest::MAX_SCOPE)).pattern(Some(r"^[\x21\x23-\x5B\x5D-\x7E]+$")),
+        "The OAuth scopes to ask for.",
+    )
+    .schema_type(SchemaType::from_iter([Type::Array, Type::Null]))
+    .max_items(Some(Manifest::MAX_SCOPES))
 }
 
 fn policy() -> ArrayBuilder {

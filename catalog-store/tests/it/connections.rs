@@ -1,10 +1,10 @@
 use catalog_store::Store;
 use connector_core::{
-    TenantId,
+    Error, TenantId,
     catalog::{CatalogStore, Deleted},
     connection::{
-        ApprovedTool, Connection, ConnectionQuery, ConnectionRow, ConnectionStore, ConnectorState, Insertion, Status,
-        ToolDefinition,
+        ApprovedSize, ApprovedTool, Connection, ConnectionQuery, ConnectionRow, ConnectionStore, ConnectorState,
+        Insertion, Replacement, Status, ToolDefinition,
     },
 };
 use futures_util::future::join_all;
@@ -13,6 +13,7 @@ use serde_json::json;
 use crate::{Place, acme, connection, create, manifest, replica, tenant};
 
 on_both!(
+    approvals_are_bounded_for_a_tenant_and_one_over_the_bound_can_withdraw,
     a_connection_comes_back_as_stored_and_only_its_tenant_deletes_it,
     an_insert_is_refused_for_the_first_reason_that_holds,
     concurrent_inserts_do_not_pass_the_cap,
@@ -156,7 +157,7 @@ async fn a_connector_in_use_stays_and_a_deleted_one_takes_its_approvals_and_stat
     for (id, tenant, connector) in &owned {
         create(&store, tenant, manifest(connector, "A")).await;
         insert(&store, &connection(id, tenant, None, connector)).await;
-        assert!(store.replace_approvals(tenant, connector, &[tool(connector, "t")]).await.unwrap());
+        assert!(approve(&store, tenant, connector, &[tool(connector, "t")]).await.unwrap());
         assert!(store.swap_connector_state(&state(tenant, connector, 0, b"s")).await.unwrap());
     }
     assert_eq!(store.delete(&acme(), "custom_a").await.unwrap(), Deleted::InUse);
@@ -164,7 +165,7 @@ async fn a_connector_in_use_stays_and_a_deleted_one_takes_its_approvals_and_stat
     store.delete_connection(&acme(), "c1").await.unwrap();
     assert_eq!(store.delete(&acme(), "custom_a").await.unwrap(), Deleted::Done);
 
-    assert!(!store.replace_approvals(&acme(), "custom_a", &[tool("custom_a", "late")]).await.unwrap());
+    assert!(!approve(&store, &acme(), "custom_a", &[tool("custom_a", "late")]).await.unwrap());
     assert!(!store.swap_connector_state(&state(&acme(), "custom_a", 0, b"late")).await.unwrap());
     for (id, tenant, connector) in &owned {
         assert_eq!(store.approvals(tenant, connector).await.unwrap().is_empty(), *id == "c1");
@@ -187,12 +188,11 @@ async fn a_delete_and_an_insert_never_both_win(place: Place) {
 
 async fn approvals_are_replaced_whole_for_one_tenant_and_connector(place: Place) {
     let (store, other, acme, globex) = (replica(&place), replica(&place), acme(), tenant("globex"));
-    store.replace_approvals(&acme, "zulu", &[tool("zulu", "kept")]).await.unwrap();
-    store.replace_approvals(&globex, "alpha", &[tool("alpha", "theirs")]).await.unwrap();
+    approve(&store, &acme, "zulu", &[tool("zulu", "kept")]).await.unwrap();
+    approve(&store, &globex, "alpha", &[tool("alpha", "theirs")]).await.unwrap();
     let sets = [["B", "_", "a"], ["C", "a", "z"]].map(|names| names.map(|name| tool("alpha", name)));
     for _ in 0..5 {
-        let racing =
-            (store.replace_approvals(&acme, "alpha", &sets[0]), other.replace_approvals(&acme, "alpha", &sets[1]));
+        let racing = (approve(&store, &acme, "alpha", &sets[0]), approve(&other, &acme, "alpha", &sets[1]));
         assert_eq!(tokio::try_join!(racing.0, racing.1).unwrap(), (true, true));
         let stored = store.approvals(&acme, "alpha").await.unwrap();
         assert!(sets.iter().any(|set| *stored == *set), "{stored:?}");
@@ -200,8 +200,8 @@ async fn approvals_are_replaced_whole_for_one_tenant_and_connector(place: Place)
     assert_eq!(store.approval(&acme, "alpha__a").await.unwrap(), Some(tool("alpha", "a")));
     assert_eq!(store.approval(&acme, "alpha__theirs").await.unwrap(), None);
 
-    assert!(store.replace_approvals(&acme, "alpha", &[]).await.unwrap());
-    assert!(!store.replace_approvals(&acme, "No id", &[]).await.unwrap());
+    assert!(approve(&store, &acme, "alpha", &[]).await.unwrap());
+    assert!(!approve(&store, &acme, "No id", &[]).await.unwrap());
     assert_eq!(store.approvals(&acme, "alpha").await.unwrap(), []);
     assert_eq!(store.approvals(&acme, "zulu").await.unwrap(), [tool("zulu", "kept")]);
     assert_eq!(store.approvals(&globex, "alpha").await.unwrap(), [tool("alpha", "theirs")]);
@@ -224,4 +224,35 @@ async fn state_changes_by_compare_and_swap_and_scans_in_order(place: Place) {
         [state(&zed, "zulu", 1, b"other"), swapped]
     );
     assert_eq!(store.scan_connector_states(("acme", "alpha"), 9).await.unwrap(), [state(&acme, "zulu", 1, b"other")]);
+}
+
+/// Whether the connector was there to take them.
+async fn approve(store: &Store, tenant: &TenantId, connector: &str, tools: &[ApprovedTool]) -> Result<bool, Error> {
+    let outcome =
+        store.replace_approvals(tenant, connector, tools, ApprovedSize { tools: 100, bytes: 100_000 }).await?;
+    assert_ne!(outcome, Replacement::Full);
+    Ok(outcome == Replacement::Replaced)
+}
+
+async fn approvals_are_bounded_for_a_tenant_and_one_over_the_bound_can_withdraw(place: Place) {
+    let (store, other, acme) = (replica(&place), replica(&place), acme());
+    let tools = |connector, count| ["a", "b", "c"].map(|name| tool(connector, name))[..count].to_vec();
+    let max = ApprovedSize { tools: 4, bytes: 100_000 };
+    let (alpha, zulu) = (tools("alpha", 3), tools("zulu", 3));
+    let racing =
+        (store.replace_approvals(&acme, "alpha", &alpha, max), other.replace_approvals(&acme, "zulu", &zulu, max));
+    let outcomes = <[_; 2]>::from(tokio::try_join!(racing.0, racing.1).unwrap());
+    assert!(outcomes.contains(&Replacement::Replaced) && outcomes.contains(&Replacement::Full), "{outcomes:?}");
+    assert_eq!(store.replace_approvals(&tenant("globex"), "alpha", &alpha, max).await.unwrap(), Replacement::Replaced);
+
+    approve(&store, &acme, "alpha", &alpha).await.unwrap();
+    approve(&store, &acme, "zulu", &zulu).await.unwrap();
+    for (count, expected) in [(2, Replacement::Replaced), (3, Replacement::Full)] {
+        assert_eq!(store.replace_approvals(&acme, "zulu", &tools("zulu", count), max).await.unwrap(), expected);
+    }
+    let size = store.approved_sizes(&acme).await.unwrap()["alpha"];
+    let bytes = alpha.iter().map(|tool| serde_json::to_vec(&tool.definition).unwrap().len()).sum();
+    assert_eq!(size, ApprovedSize { tools: 3, bytes });
+    let few_bytes = ApprovedSize { tools: 100, bytes };
+    assert_eq!(store.replace_approvals(&acme, "zulu", &zulu, few_bytes).await.unwrap(), Replacement::Full);
 }

@@ -179,7 +179,7 @@ fn a_bad_location_is_refused_with_its_cause_and_without_its_text() {
         ("postgres://me:hunter2/x@db/x", "percent-encode"),
         ("postgres://me:12/hunter2@db/x", "percent-encode"),
         ("postgres://me:12#hunter2@db/x", "percent-encode"),
-        ("postgres://me@db/x?passwrd=hunter2", "a parameter other than"),
+        ("postgres://me@db/x?passwrd=hunter2", "unknown parameter passwrd"),
         ("postgres://me@db/x?sslmode=hunter2", "sslmode"),
     ] {
         let error = Location::parse(url, Path::new(".")).unwrap_err().to_string();

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, HashSet};
 use connector_core::{
     Error, ErrorKind, TenantId,
     connection::{
-        Approval, ApprovedTool, Connection, ConnectionError, ConnectionQuery, ConnectionRow, OfferedTool, Status,
-        ToolDefinition,
+        Approval, ApprovedTool, Connection, ConnectionError, ConnectionQuery, ConnectionRow, OfferedTool, Replacement,
+        Status, ToolDefinition,
     },
+    fair::Share,
 };
 use tokio::time::timeout;
 
-use super::names::exposed_as;
+use super::{MAX_APPROVED, names::exposed_as};
 use crate::{Connections, service::NO_CONNECTOR, state::Shared};
 
 const MAX_APPROVALS: usize = 200;
@@ -24,6 +25,7 @@ impl Connections {
     pub(crate) async fn offered(&self, row: &ConnectionRow) -> Result<Vec<OfferedTool>, ConnectionError> {
         let connection = &row.connection;
         let Connection { id, tenant, connector_id, .. } = connection;
+        let _turn = self.turn_to_ask(tenant).await?;
         let mut definitions = self.ask_for_tools(row).await?;
         definitions.sort_by(|a, b| a.name.cmp(&b.name));
         let remember = |shared: &mut Shared| {
@@ -57,9 +59,18 @@ impl Connections {
             return Err(ConnectionError::Invalid(format!("approved[{index}].name: repeats an earlier item")));
         }
 
-        let mut known = self.approved_by_name(tenant, connector_id).await?;
-        let mut found: Vec<Option<ToolDefinition>> =
-            wanted.iter().map(|approval| known.remove(&approval.name).filter(|known| is(known, approval))).collect();
+        let approved_already = async || {
+            let mut known = self.approved_by_name(tenant, connector_id).await?;
+            let take = |approval: &Approval| known.remove(&approval.name).filter(|known| is(known, approval));
+            Ok::<Vec<Option<ToolDefinition>>, Error>(wanted.iter().map(take).collect())
+        };
+        // The definitions are read twice, so that they take no memory while the turn is waited for.
+        let needs_server = approved_already().await?.contains(&None);
+        let _turn = match needs_server {
+            true => self.turn_to_ask(tenant).await?,
+            false => self.servers.loading.take(tenant, MAX_APPROVED.bytes / 2).await,
+        };
+        let mut found = approved_already().await?;
         if found.contains(&None) {
             self.find_definitions(tenant, connector_id, &wanted, &mut found).await?;
         }
@@ -70,11 +81,24 @@ impl Connections {
             definition,
         };
         let tools: Vec<_> = found.into_iter().flatten().map(approve).collect();
-        if !self.context.vault.store.replace_approvals(tenant, connector_id, &tools).await? {
-            return Err(NO_CONNECTOR);
+        match self.context.vault.store.replace_approvals(tenant, connector_id, &tools, MAX_APPROVED).await? {
+            Replacement::Replaced => {
+                wanted.sort_by(|a, b| a.name.cmp(&b.name));
+                Ok(wanted)
+            }
+            Replacement::NoConnector => Err(NO_CONNECTOR),
+            Replacement::Full => Err(ConnectionError::Conflict(
+                "approved: a tenant may have 2,000 approved tools, of 4,000,000 bytes in all; withdraw some first"
+                    .into(),
+            )),
         }
-        wanted.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(wanted)
+    }
+
+    /// Waits for the tenant's turn to hold a whole list of tools in memory.
+    async fn turn_to_ask(&self, tenant: &TenantId) -> Result<Share, ConnectionError> {
+        let turn = timeout(self.context.settings.provider_timeout, self.servers.asking.take(tenant, 1));
+        turn.await
+            .map_err(|_| ConnectionError::Upstream("servers are slow to list their tools; try again later".into()))
     }
 
     /// Fills every gap in `found` with the definition that `wanted` names at the same index, or fails.

@@ -1,7 +1,6 @@
 //! The approved tools of a caller's connections.
 
 mod approvals;
-mod cache;
 mod names;
 mod servers;
 
@@ -9,12 +8,17 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use connector_core::{
     Caller, Credentials, Error, ErrorKind, Tool, ToolSet, Transport, async_trait,
-    connection::{Connection, Status, ToolDefinition},
+    connection::{ApprovedSize, Connection, Status, ToolDefinition},
 };
 pub(crate) use servers::Servers;
 use url::Url;
 
 use crate::Connections;
+
+/// What a tenant may have approved of all connectors together, and so the most that one listing loads.
+const MAX_APPROVED: ApprovedSize = ApprovedSize { tools: 2_000, bytes: 4_000_000 };
+/// What every tenant may load at any time. Finding one tool counts as this much, since its size is not known before.
+const SMALL_LOAD: usize = MAX_APPROVED.bytes / 16;
 
 /// An MCP client. The `connector-mcp` crate has what it takes to be one.
 pub trait Upstream: Send + Sync + 'static {
@@ -48,8 +52,10 @@ pub trait Server: Send + Sync + 'static {
 #[async_trait]
 impl ToolSet for Connections {
     async fn list(&self, caller: &Caller) -> Result<Vec<Arc<Tool>>, Error> {
+        let (connections, size) = self.listable(caller).await?;
+        let _loading = self.servers.loading.take(caller.tenant(), size.bytes).await;
         let mut tools = Vec::new();
-        for connection in self.usable(caller, None).await?.into_values() {
+        for connection in connections {
             for approved in self.context.vault.store.approvals(caller.tenant(), &connection.connector_id).await? {
                 match self.servers.listed(&self.context, &connection, &approved).await {
                     Ok(tool) => tools.push(tool),
@@ -66,6 +72,7 @@ impl ToolSet for Connections {
         if !Tool::is_name(name) || !name.contains(names::SEPARATOR) {
             return Ok(None);
         }
+        let _loading = self.servers.loading.take(caller.tenant(), SMALL_LOAD).await;
         let Some(approved) = self.context.vault.store.approval(caller.tenant(), name).await? else { return Ok(None) };
         match self.usable(caller, Some(&approved.connector_id)).await?.into_values().next() {
             None => Ok(None),
@@ -78,6 +85,31 @@ impl ToolSet for Connections {
 }
 
 impl Connections {
+    /// The caller's connections that have approved tools, and the size of those.
+    ///
+    /// A store may hold more for a tenant than can be approved today. The connectors that do not fit are then left out,
+    /// and their tools can still be called.
+    async fn listable(&self, caller: &Caller) -> Result<(Vec<Connection>, ApprovedSize), Error> {
+        let usable = self.usable(caller, None).await?;
+        let mut listable = Vec::new();
+        let mut total = ApprovedSize::default();
+        if usable.is_empty() {
+            return Ok((listable, total));
+        }
+        let sizes = self.context.vault.store.approved_sizes(caller.tenant()).await?;
+        for (connector, connection) in usable {
+            let Some(&size) = sizes.get(&connector) else { continue };
+            if !(total + size).exceeds(MAX_APPROVED) {
+                total = total + size;
+                listable.push(connection);
+            } else if self.servers.warnings.try_spend(caller.tenant()) {
+                let tenant = caller.tenant().as_str();
+                tracing::warn!(tenant, connector, "a connector is left out of listings: too many tools are approved");
+            }
+        }
+        Ok((listable, total))
+    }
+
     /// The caller's connection for each connector.
     ///
     /// A subject's own wins from its first consent on, also once that has run out: falling back then would answer from

@@ -10,10 +10,11 @@ use std::{
 use connector_core::{
     Call, Error, Handler, Tool, Transport, async_trait,
     connection::{ApprovedTool, Connection, ToolDefinition},
+    fair::{Cache, Rate, Shares},
     lock,
 };
 
-use super::{Server, Target, Upstream, cache::Cache};
+use super::{MAX_APPROVED, SMALL_LOAD, Server, Target, Upstream};
 use crate::{access::Access, inputs, setup::Context};
 
 /// Estimates of memory, in bytes. A count of entries would bound nothing, since one definition can be 64 KiB.
@@ -32,6 +33,12 @@ pub(crate) struct Servers {
     called: Mutex<Cache<Called>>,
     /// By [`key`].
     listed: Mutex<Cache<Arc<Tool>>>,
+    /// The bytes of definitions that listings are loading from the store.
+    pub(super) loading: Shares,
+    /// The servers that are being asked for their tools, for the backend to review.
+    pub(super) asking: Shares,
+    /// Log lines about a tenant whose tools do not all fit a listing.
+    pub(super) warnings: Rate,
 }
 
 struct Called {
@@ -43,7 +50,9 @@ struct Called {
 impl Servers {
     pub(crate) fn new(upstream: Arc<dyn Upstream>, transport: Arc<dyn Transport>) -> Self {
         let (called, listed) = (Mutex::new(Cache::new(CALLED_BUDGET)), Mutex::new(Cache::new(LISTED_BUDGET)));
-        Self { upstream, transport, called, listed }
+        let loading = Shares::new(4 * MAX_APPROVED.bytes, SMALL_LOAD).at_most(MAX_APPROVED.bytes);
+        let asking = Shares::new(32, 1).at_most(2);
+        Self { upstream, transport, called, listed, loading, asking, warnings: Rate::new(1, 1) }
     }
 
     /// The tool as a listing shows it. It reaches no server, so a thousand users' listings share one copy.
@@ -79,8 +88,8 @@ impl Servers {
         if let Some(tool) = lock(&self.called).get(&connection.id).and_then(|called| called.tools.get(&key)) {
             return Ok(tool.clone());
         }
-        let tool = Arc::new(make(&*self.server(context, connection).await?, approved));
         let weight = weight(&approved.definition);
+        let tool = Arc::new(make(&*self.server(context, connection).await?, approved).with_weight(weight));
         let mut cache = lock(&self.called);
         if cache.get(&connection.id).is_some_and(|called| called.tools.insert(key, tool.clone()).is_none()) {
             cache.grow(&connection.id, weight);

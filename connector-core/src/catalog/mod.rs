@@ -97,6 +97,16 @@ pub enum Saved {
         /// How many that is.
         max: u32,
     },
+    /// The connector already has as many revisions as it may.
+    TooManyRevisions {
+        /// How many that is.
+        max: u32,
+    },
+    /// The revisions of all the tenant's connectors would take more room than they may.
+    TooLarge {
+        /// How much that is.
+        max_bytes: u32,
+    },
 }
 
 /// What [`CatalogStore::delete`] did.
@@ -115,5 +125,9 @@ pub enum Deleted {
 pub trait Revoker: Send + Sync + 'static {
     /// Refuses every token of the subject, or with none of the whole tenant, that was issued up to and including the
     /// present second. Gives that second.
+    ///
+    /// # Errors
+    /// `too_large`, with a message for the tenant, if it has revoked as many subjects as it may. Revoking the whole
+    /// tenant always works, and makes room.
     async fn revoke(&self, tenant: &TenantId, subject: Option<&Subject>) -> Result<Timestamp, Error>;
 }

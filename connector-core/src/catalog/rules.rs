@@ -47,6 +47,8 @@ impl Manifest {
     pub const MAX_ENDPOINT: usize = 2048;
     /// The most scopes.
     pub const MAX_SCOPES: usize = 100;
+    /// The longest scope, in characters.
+    pub const MAX_SCOPE: usize = 256;
 
     /// Everything that is wrong, given the names of the `schemes` that are registered.
     ///
@@ -166,6 +168,9 @@ impl Manifest {
         if let Some(index) = scopes.list.iter().position(|scope| !is_scope_token(scope)) {
             let rule = "must be a scope token: printable ASCII without a space, a quote or a backslash";
             found.add(&format!("scopes.list[{index}]"), rule);
+        }
+        if let Some(index) = scopes.list.iter().position(|scope| scope.len() > Self::MAX_SCOPE) {
+            found.add(&format!("scopes.list[{index}]"), format!("must be at most {} characters", Self::MAX_SCOPE));
         }
         found.unless([" ", ","].contains(&scopes.separator.as_str()), "scopes.separator", "must be a space or a comma");
     }

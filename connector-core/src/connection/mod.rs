@@ -13,7 +13,7 @@ pub use scheme::{Accepted, Begun, Consent, ConsentRequest, Grant, Pin, Scheme, S
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use service::{Approval, Authorization, ConnectionError, ConnectionService, NewConnection, OfferedTool};
-pub use store::{ApprovedTool, ConnectionRow, ConnectionStore, ConnectorState, Insertion};
+pub use store::{ApprovedSize, ApprovedTool, ConnectionRow, ConnectionStore, ConnectorState, Insertion, Replacement};
 
 use crate::{Subject, TenantId};
 

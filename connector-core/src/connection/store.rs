@@ -3,6 +3,8 @@
 //! A store knows nothing of consent or refresh. Attempts, the refresh lease and their expiry all live in a row's
 //! sealed bytes, which change by compare-and-swap, so a store needs no clock, lock or cleanup.
 
+use std::{collections::BTreeMap, ops::Add};
+
 use async_trait::async_trait;
 
 use super::{Connection, ConnectionQuery, Status, ToolDefinition};
@@ -52,14 +54,19 @@ pub trait ConnectionStore: Send + Sync + 'static {
     /// The tenant's approval with this [`ApprovedTool::exposed_as`], which is unique within a tenant.
     async fn approval(&self, tenant: &TenantId, exposed_as: &str) -> Result<Option<ApprovedTool>, Error>;
 
-    /// Replaces all of the tenant's approvals for one connector with `tools`, which are all for that connector. Of
-    /// two concurrent calls one wins whole. Gives `false`, and writes nothing, if the tenant has no such connector.
+    /// How much the tenant has approved of each connector that has approvals. It must not load the definitions.
+    async fn approved_sizes(&self, tenant: &TenantId) -> Result<BTreeMap<String, ApprovedSize>, Error>;
+
+    /// Replaces all of the tenant's approvals for one connector with `tools`, which are all for that connector, unless
+    /// [`Replacement`] gives a reason not to. Of two concurrent calls one wins whole. `max` is what the tenant may have
+    /// of all connectors together; concurrent calls must not pass it.
     async fn replace_approvals(
         &self,
         tenant: &TenantId,
         connector_id: &str,
         tools: &[ApprovedTool],
-    ) -> Result<bool, Error>;
+        max: ApprovedSize,
+    ) -> Result<Replacement, Error>;
 
     /// The state for this tenant and connector.
     async fn connector_state(&self, tenant: &TenantId, connector_id: &str) -> Result<Option<ConnectorState>, Error>;
@@ -84,6 +91,41 @@ pub enum Insertion {
     Exists(String),
     /// The tenant already has as many connections as it may.
     Full,
+}
+
+/// What came of replacing approvals.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Replacement {
+    /// They are stored.
+    Replaced,
+    /// The tenant has no such connector.
+    NoConnector,
+    /// The tenant would have more than it may, and more than before. One that is over the limit can still withdraw.
+    Full,
+}
+
+/// An amount of approved tools.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ApprovedSize {
+    /// How many there are.
+    pub tools: usize,
+    /// The length of their definitions as JSON.
+    pub bytes: usize,
+}
+
+impl ApprovedSize {
+    /// Whether it has more tools or more bytes than `max`.
+    pub fn exceeds(self, max: Self) -> bool {
+        self.tools > max.tools || self.bytes > max.bytes
+    }
+}
+
+impl Add for ApprovedSize {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { tools: self.tools + other.tools, bytes: self.bytes + other.bytes }
+    }
 }
 
 /// A stored connection.

@@ -4,18 +4,16 @@
 mod mysql;
 #[cfg(feature = "postgres")]
 mod postgres;
-#[cfg(any(feature = "mysql", feature = "postgres"))]
-mod server;
 #[cfg(feature = "sqlite")]
 mod sqlite;
-#[cfg(feature = "sqlite")]
-mod sqlite_ffi;
+mod witness;
 
 use std::{path::Path, time::Duration};
 
 use connector_core::{Error, async_trait};
-use futures_util::{TryStreamExt, stream::BoxStream};
-use sqlx::{Database, Encode, Type, query::Query};
+use futures_util::{Stream, TryStreamExt};
+use sqlx::{AssertSqlSafe, Database, Encode, Type, database::HasStatementCache, query::Query};
+pub(crate) use witness::{WireType, Witness};
 
 use crate::{
     InvalidDatabase,
@@ -31,7 +29,12 @@ pub(crate) trait Engine: Send + Sync {
 #[async_trait]
 pub(crate) trait Link: Send {
     /// Runs the statements in order, until the sink has had enough.
-    async fn run(&mut self, job: Job, sink: Sink<'_>) -> Result<(), Error>;
+    async fn run(&mut self, job: Job, sink: Sink<'_>) -> Result<(), Fault>;
+
+    /// Whether the URL leads somewhere else by now.
+    fn is_outdated(&self) -> bool {
+        false
+    }
 
     async fn ping(&mut self) -> bool;
 
@@ -47,6 +50,19 @@ pub(crate) struct Job {
     pub(crate) session: Vec<(String, String)>,
     #[cfg_attr(not(any(feature = "postgres", feature = "mysql")), expect(dead_code, reason = "SQLite is interrupted"))]
     pub(crate) timeout: Duration,
+    #[cfg_attr(not(feature = "mysql"), expect(dead_code, reason = "the others' guards are errors of the engine"))]
+    pub(crate) witness: Option<Witness>,
+}
+
+/// How a job failed.
+#[derive(Debug)]
+pub(crate) enum Fault {
+    /// The engine refused a statement, and the connection is as good as before.
+    Refused(Error),
+    /// The same, because the schema is not what the statement was made for.
+    Stale(String),
+    /// The connection is gone, or in a state that is not worth knowing.
+    Lost(Error),
 }
 
 /// Takes a row and says whether it wants another.
@@ -86,14 +102,15 @@ pub(crate) fn for_url(
     }
 }
 
-fn bind<'q, DB: Database>(query: Query<'q, DB, DB::Arguments>, params: Vec<Param>) -> Query<'q, DB, DB::Arguments>
+fn query<'q, DB: Database + HasStatementCache>(statement: Statement) -> Query<'q, DB, DB::Arguments>
 where
     i64: Type<DB> + for<'e> Encode<'e, DB>,
     f64: Type<DB> + for<'e> Encode<'e, DB>,
     String: Type<DB> + for<'e> Encode<'e, DB>,
     Vec<u8>: Type<DB> + for<'e> Encode<'e, DB>,
 {
-    params.into_iter().fold(query, |query, param| match param {
+    let query = sqlx::query(AssertSqlSafe(statement.text)).persistent(statement.is_kept);
+    statement.params.into_iter().fold(query, |query, param| match param {
         Param::Int(number) => query.bind(number),
         Param::Real(number) => query.bind(number),
         Param::Text(text) => query.bind(text),
@@ -103,14 +120,15 @@ where
 
 /// Gives rows to the sink while it wants them, and says whether it still does. The rest, which the statement's limit
 /// bounds, are read and dropped, so that the connection is ready for the next call.
-async fn feed<R: Row>(
-    mut rows: BoxStream<'_, Result<R, sqlx::Error>>,
-    sink: Sink<'_>,
-    translate: fn(sqlx::Error) -> Error,
-) -> Result<bool, Error> {
+async fn feed<R: Row>(mut rows: impl Stream<Item = Result<R, Fault>> + Unpin, sink: Sink<'_>) -> Result<bool, Fault> {
     let mut wanted = true;
-    while let Some(row) = rows.try_next().await.map_err(translate)? {
-        wanted = wanted && sink(&row)?;
+    while let Some(row) = rows.try_next().await? {
+        wanted = wanted && sink(&row).map_err(Fault::Lost)?;
     }
     Ok(wanted)
+}
+
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+fn is_about_tls(error: &sqlx::Error) -> bool {
+    matches!(error, sqlx::Error::Tls(_))
 }

@@ -1,16 +1,20 @@
 //! MySQL and MariaDB.
 
-use std::{path::Path, sync::Arc};
+use std::{path::Path, pin::Pin, sync::Arc};
 
-use connector_core::{Error, ErrorKind, async_trait};
+use connector_core::{
+    Error, ErrorKind, async_trait,
+    database::{Protocol, Route, ServerUrl},
+};
+use futures_util::{StreamExt, TryStreamExt};
 use sqlx::{
-    AssertSqlSafe, ConnectOptions, Connection, MySqlConnection, Row as _, TypeInfo, ValueRef,
-    mysql::{MySqlConnectOptions, MySqlDatabaseError, MySqlRow, MySqlSslMode},
-    query, raw_sql,
+    AssertSqlSafe, Column, ConnectOptions, Connection, MySqlConnection, Row as _, TypeInfo, ValueRef,
+    mysql::{MySqlConnectOptions, MySqlDatabaseError, MySqlRow},
+    raw_sql,
 };
 
-use super::{Cell, Engine, Job, Link, Row, Sink, bind, feed, server::ServerUrl};
-use crate::InvalidDatabase;
+use super::{Cell, Engine, Fault, Job, Link, Row, Sink, WireType, feed, is_about_tls, query};
+use crate::{InvalidDatabase, sql::Statement};
 
 /// The mode is replaced, so that the server's cannot change what our SQL means or refuse a stored zero date. Sorting
 /// looks at more of a text than a cursor can hold, and a mean keeps twelve more digits than its column.
@@ -19,24 +23,19 @@ const SET_UP: &str = "SET SESSION sql_mode = 'ALLOW_INVALID_DATES', autocommit =
 const IDENTIFY: &str = "SELECT CAST(CONNECTION_ID() AS SIGNED), CONCAT(@@hostname, ':', @@port), CAST(VERSION() LIKE '%MariaDB%' AS SIGNED)";
 
 #[derive(Clone)]
-pub(super) struct MySql(Arc<MySqlConnectOptions>);
+pub(super) struct MySql(Arc<ServerUrl>);
 
 impl MySql {
     pub(super) fn new(url: &str, folder: &Path) -> Result<Self, InvalidDatabase> {
-        let url = ServerUrl::new(url, folder, &["socket"])?;
-        let mut options = MySqlConnectOptions::from_url(&url.url)
-            .map_err(|_| InvalidDatabase("the URL has a wrong ssl-mode".into()))?
-            // The server caps prepared statements across all of its clients, at 16,382 by default.
-            .statement_cache_capacity(128)
-            .disable_statement_logging();
-        if let Some(verify) = url.must_verify(options.get_host(), options.get_socket().is_some()) {
-            options = options.ssl_mode(if verify { MySqlSslMode::VerifyIdentity } else { MySqlSslMode::Preferred });
-        }
-        Ok(Self(Arc::new(options)))
+        Ok(Self(Arc::new(ServerUrl::parse(Protocol::MySql, url, folder)?)))
     }
 
-    async fn open(&self) -> Result<MySqlLink, sqlx::Error> {
-        let mut connection = self.0.connect().await?;
+    async fn open(&self) -> Result<MySqlLink, Error> {
+        let connection = self.0.connect(log_in, is_about_tls).await.map_err(Error::unavailable)?;
+        self.set_up(connection).await.map_err(Error::unavailable)
+    }
+
+    async fn set_up(&self, mut connection: MySqlConnection) -> Result<MySqlLink, sqlx::Error> {
         raw_sql(SET_UP).execute(&mut connection).await?;
         let row = raw_sql(IDENTIFY).fetch_one(&mut connection).await?;
         let (id, server, mariadb) = (row.try_get(0)?, row.try_get_unchecked(1)?, row.try_get::<i64, _>(2)? == 1);
@@ -51,10 +50,20 @@ impl MySql {
     }
 }
 
+async fn log_in(route: Route) -> Result<MySqlConnection, sqlx::Error> {
+    let mut options = MySqlConnectOptions::from_url(&route.url)?;
+    if let Some(relay) = route.relay {
+        options = options.host(&relay.address.ip().to_string()).port(relay.address.port());
+        options = options.ssl_client_cert_from_pem(relay.certificate).ssl_client_key_from_pem(relay.key);
+    }
+    // The server caps prepared statements across all of its clients, at 16,382 by default.
+    options.statement_cache_capacity(128).disable_statement_logging().connect().await
+}
+
 #[async_trait]
 impl Engine for MySql {
     async fn connect(&self) -> Result<Box<dyn Link>, Error> {
-        Ok(Box::new(self.open().await.map_err(Error::unavailable)?))
+        Ok(Box::new(self.open().await?))
     }
 }
 
@@ -68,20 +77,37 @@ struct MySqlLink {
 
 #[async_trait]
 impl Link for MySqlLink {
-    async fn run(&mut self, job: Job, sink: Sink<'_>) -> Result<(), Error> {
+    async fn run(&mut self, job: Job, sink: Sink<'_>) -> Result<(), Fault> {
         // Each ignores the other's spelling. Both last for the one statement.
         let timed = if self.mariadb {
             format!("SET STATEMENT max_statement_time = {} FOR SELECT", job.timeout.as_secs_f64())
         } else {
             format!("SELECT /*+ MAX_EXECUTION_TIME({}) */", job.timeout.as_millis())
         };
+        let timed_query =
+            |statement: Statement| query(Statement { text: statement.text.replacen("SELECT", &timed, 1), ..statement });
+        let types = job.witness.as_ref().map(|witness| witness.types.as_slice());
+        let mut is_witnessed = false;
         for statement in job.statements {
-            let query = bind(query(AssertSqlSafe(statement.text.replacen("SELECT", &timed, 1))), statement.params);
-            if !feed(query.fetch(&mut self.connection), sink, translate).await? {
+            let mut rows = timed_query(statement).fetch(&mut self.connection).map_err(translate).peekable();
+            is_witnessed = false;
+            if let (Some(Ok(first)), Some(types)) = (Pin::new(&mut rows).peek().await, types) {
+                is_witnessed = true;
+                if let Err(stale) = check_witness(first, types) {
+                    return feed(rows, &mut |_| Ok(false)).await.and(Err(stale));
+                }
+            }
+            if !feed(rows, sink).await? {
                 break;
             }
         }
-        Ok(())
+        match job.witness {
+            Some(witness) if !is_witnessed => {
+                let rows = timed_query(witness.alone).fetch_all(&mut self.connection).await.map_err(translate)?;
+                rows.iter().try_for_each(|row| check_witness(row, &witness.types))
+            }
+            _ => Ok(()),
+        }
     }
 
     async fn ping(&mut self) -> bool {
@@ -116,19 +142,44 @@ impl Row for MySqlRow {
     }
 }
 
-fn translate(error: sqlx::Error) -> Error {
-    let database = error.as_database_error().and_then(|error| error.try_downcast_ref::<MySqlDatabaseError>());
-    let Some(error) = database else { return Error::unavailable(error) };
-    match (error.number(), error.code().unwrap_or_default()) {
-        (1969 | 3024, _) => ErrorKind::Timeout.into(),
-        (1040 | 1053 | 1205 | 1213 | 1317 | 1461 | 1927, _) | (_, "08S01") => Error::unavailable(error.message()),
-        (1038, _) => {
-            Error::from(ErrorKind::TooLarge).with_cause("a JSON value is too large for the server to sort its row")
+/// Holds the last cells of a row against the types that were planned for. See [`Witness`](super::Witness).
+fn check_witness(row: &MySqlRow, planned: &[WireType]) -> Result<(), Fault> {
+    let last = row.len() - 1;
+    let cells = row.columns()[..last].iter().rev();
+    for (cell, planned) in cells.zip(planned.iter().rev()) {
+        let found = cell.type_info().name();
+        if WireType::of_column(found) != *planned {
+            return Err(Fault::Stale(format!("a column of the kind {planned:?} has become {found}")));
         }
-        (1267 | 1356 | 1449, _) => Error::internal(error.message()),
-        (_, state) if state.starts_with("42") || state.starts_with("25") => Error::internal(error.message()),
+    }
+    match row.try_get_unchecked(last) {
+        Ok(1_i64) => Ok(()),
+        _ => Err(Fault::Stale("a column's collation, labels or nullability have changed".into())),
+    }
+}
+
+fn translate(error: sqlx::Error) -> Fault {
+    let database = error.as_database_error().and_then(|error| error.try_downcast_ref::<MySqlDatabaseError>());
+    let Some(error) = database else { return Fault::Lost(Error::unavailable(error)) };
+    match (error.number(), error.code().unwrap_or_default()) {
+        (1969 | 3024, _) => Fault::Refused(ErrorKind::Timeout.into()),
+        // A column or a table is gone, a key has two rows, collations no longer go together, a view is broken, or the
+        // table has changed under the statement.
+        (1054 | 1146 | 1242 | 1267 | 1356 | 1412 | 1615, _) => Fault::Stale(error.message().into()),
+        (1040 | 1053 | 1205 | 1213 | 1317 | 1461 | 1927, _) | (_, "08S01") => {
+            Fault::Lost(Error::unavailable(error.message()))
+        }
+        (1038, _) => Fault::Refused(
+            Error::from(ErrorKind::TooLarge).with_cause("a JSON value is too large for the server to sort its row"),
+        ),
+        (1449, _) => Fault::Refused(Error::internal(error.message())),
+        (_, state) if state.starts_with("42") || state.starts_with("25") => {
+            Fault::Refused(Error::internal(error.message()))
+        }
         // Other messages can quote a value, so only the number is kept.
-        (number @ (1292 | 1525), _) => Error::from(ErrorKind::InvalidInput).with_cause(format!("error {number}")),
-        (number, _) => Error::internal(format!("error {number}")),
+        (number @ (1292 | 1525), _) => {
+            Fault::Refused(Error::from(ErrorKind::InvalidInput).with_cause(format!("error {number}")))
+        }
+        (number, _) => Fault::Lost(Error::internal(format!("error {number}"))),
     }
 }

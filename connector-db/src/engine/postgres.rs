@@ -13,84 +13,103 @@ use std::{
     time::Duration,
 };
 
-use connector_core::{Error, ErrorKind, async_trait, random};
+use connector_core::{
+    Error, ErrorKind, async_trait,
+    database::{ConnectError, Protocol, Route, ServerUrl},
+    random,
+};
+use futures_util::TryStreamExt;
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, PgConnection, Row as _, ValueRef,
-    postgres::{PgConnectOptions, PgRow, PgSslMode},
+    postgres::{PgConnectOptions, PgRow},
     query, raw_sql,
 };
 
-use super::{Cell, Engine, Job, Link, Row, Sink, bind, feed, server::ServerUrl};
-use crate::InvalidDatabase;
+use super::{Cell, Engine, Fault, Job, Link, Row, Sink, feed, is_about_tls};
+use crate::{InvalidDatabase, sql::Statement};
 
 /// Names a backend. The server's start time tells it from one with the same number on another server.
 const BACKEND: &str = "pg_backend_pid(), pg_postmaster_start_time()::text";
+/// How many statements a connection keeps prepared. Each takes some tens of kilobytes of its backend's memory.
+const PREPARED: usize = 512;
 
 #[derive(Clone)]
 pub(super) struct Postgres {
-    options: Arc<PgConnectOptions>,
+    server: Arc<ServerUrl>,
     timeout: Duration,
     refuses_options: Arc<AtomicBool>,
 }
 
 impl Postgres {
     pub(super) fn new(url: &str, folder: &Path, timeout: Duration) -> Result<Self, InvalidDatabase> {
-        let url = ServerUrl::new(
-            url,
-            folder,
-            &["host", "port", "dbname", "user", "password", "application_name", "options"],
-        )?;
-        let mut options = PgConnectOptions::from_url(&url.url)
-            .map_err(|_| InvalidDatabase("the URL has a wrong port or sslmode".into()))?
-            .extra_float_digits(None)
-            .statement_cache_capacity(2_048)
-            .disable_statement_logging();
-        if let Some(verify) = url.must_verify(options.get_host(), options.get_socket().is_some()) {
-            options = options.ssl_mode(if verify { PgSslMode::VerifyFull } else { PgSslMode::Prefer });
-        }
-        if options.get_application_name().is_none() {
-            options = options.application_name("porthole");
-        }
-        Ok(Self { options: Arc::new(options), timeout, refuses_options: Arc::default() })
+        let server = Arc::new(ServerUrl::parse(Protocol::Postgres, url, folder)?);
+        Ok(Self { server, timeout, refuses_options: Arc::default() })
     }
 
-    async fn open(&self) -> Result<PgLink, sqlx::Error> {
+    async fn open(&self) -> Result<PgLink, Error> {
         if !self.refuses_options.load(Ordering::Relaxed) {
-            match self.open_own().await {
-                // Anything but a wrong password, a missing database or a server that is full or stopping.
-                Err(sqlx::Error::Database(error))
-                    if !["28", "3D", "53", "57"]
-                        .iter()
-                        .any(|class| error.code().is_some_and(|c| c.starts_with(class))) => {}
-                other => return other,
+            let mark = u128::from_be_bytes(random()).to_string();
+            let own = [("default_transaction_read_only", "on".into()), ("porthole.connection", mark.clone())];
+            match self.log_in(&[&own[..], &guards(self.timeout)].concat()).await {
+                Ok(connection) => match self.identify(connection, &mark).await {
+                    Err(error) if may_be_a_pooler_s(&error) => {}
+                    outcome => return outcome.map_err(Error::unavailable),
+                },
+                Err(error) if error.driver().is_some_and(may_be_a_pooler_s) => {}
+                Err(error) => return Err(Error::unavailable(error)),
             }
         }
-        let connection = self.options.connect().await?;
+        let connection = self.log_in(&[]).await.map_err(Error::unavailable)?;
         self.refuses_options.store(true, Ordering::Relaxed);
         Ok(PgLink { engine: self.clone(), connection, own: false, backend: None })
     }
 
-    async fn open_own(&self) -> Result<PgLink, sqlx::Error> {
-        let mark = u128::from_be_bytes(random()).to_string();
-        let settings = [("default_transaction_read_only", "on".into()), ("porthole.connection", mark.clone())];
-        let options = PgConnectOptions::clone(&self.options).options(settings).options(guards(self.timeout));
-        let mut connection = options.connect().await?;
-        // A pooler may drop the options, or replay them with SET on a backend that others use too.
+    async fn log_in(&self, settings: &[(&'static str, String)]) -> Result<PgConnection, ConnectError<sqlx::Error>> {
+        let open = |route: Route| {
+            let settings = settings.to_vec();
+            async move {
+                let mut options = PgConnectOptions::from_url(&route.url)?.extra_float_digits(None);
+                if let Some(relay) = route.relay {
+                    options = options.hostaddr(relay.address.ip()).port(relay.address.port());
+                    options = options.ssl_client_cert_from_pem(relay.certificate).ssl_client_key_from_pem(relay.key);
+                }
+                if options.get_application_name().is_none() {
+                    options = options.application_name("porthole");
+                }
+                if !settings.is_empty() {
+                    options = options.options(settings);
+                }
+                options.statement_cache_capacity(PREPARED).disable_statement_logging().connect().await
+            }
+        };
+        self.server.connect(open, is_about_tls).await
+    }
+
+    /// Finds out whether the backend is ours alone. A pooler may drop the start-up settings, or replay them with SET on
+    /// a backend that others use too.
+    async fn identify(&self, mut connection: PgConnection, mark: &str) -> Result<PgLink, sqlx::Error> {
         let check = format!(
             "SELECT {BACKEND}, current_setting('porthole.connection', true), \
              (SELECT source FROM pg_catalog.pg_settings WHERE name = 'default_transaction_read_only')"
         );
         let row = raw_sql(AssertSqlSafe(check)).fetch_one(&mut connection).await?;
-        let own = row.try_get::<Option<String>, _>(2)? == Some(mark) && row.try_get::<&str, _>(3)? == "client";
+        let own = row.try_get::<Option<&str>, _>(2)? == Some(mark) && row.try_get::<&str, _>(3)? == "client";
         let backend = own.then_some((row.try_get(0)?, row.try_get(1)?));
         Ok(PgLink { engine: self.clone(), connection, own, backend })
     }
 }
 
+/// Whether a pooler could mean by this that it takes no start-up settings. That is any refusal but a wrong password, a
+/// missing database, or a server that is full or stopping.
+fn may_be_a_pooler_s(error: &sqlx::Error) -> bool {
+    let Some(refusal) = error.as_database_error() else { return false };
+    !matches!(refusal.code().unwrap_or_default().get(..2), Some("28" | "3D" | "53" | "57"))
+}
+
 #[async_trait]
 impl Engine for Postgres {
     async fn connect(&self) -> Result<Box<dyn Link>, Error> {
-        Ok(Box::new(self.open().await.map_err(Error::unavailable)?))
+        Ok(Box::new(self.open().await?))
     }
 }
 
@@ -120,6 +139,17 @@ impl PgLink {
         Ok(())
     }
 
+    async fn read(&mut self, statements: Vec<Statement>, sink: Sink<'_>) -> Result<(), Fault> {
+        for statement in statements {
+            // A named statement behind a pooler could meet another client's of the same name.
+            let query = super::query(Statement { is_kept: statement.is_kept && self.own, ..statement });
+            if !feed(query.fetch(&mut self.connection).map_err(translate), sink).await? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     async fn end(&mut self) -> Result<(), sqlx::Error> {
         self.backend.take_if(|_| !self.own);
         raw_sql("ROLLBACK").execute(&mut self.connection).await.map(drop)
@@ -128,19 +158,22 @@ impl PgLink {
 
 #[async_trait]
 impl Link for PgLink {
-    async fn run(&mut self, job: Job, sink: Sink<'_>) -> Result<(), Error> {
-        let transaction = !self.own || !job.session.is_empty() || job.timeout != self.engine.timeout;
-        if transaction {
-            self.begin(job.session, job.timeout).await.map_err(translate)?;
+    async fn run(&mut self, job: Job, sink: Sink<'_>) -> Result<(), Fault> {
+        if self.own && job.session.is_empty() && job.timeout == self.engine.timeout {
+            return self.read(job.statements, sink).await;
         }
-        for statement in job.statements {
-            // A named statement behind a pooler could meet another client's of the same name.
-            let query = bind(query(AssertSqlSafe(statement.text)).persistent(self.own), statement.params);
-            if !feed(query.fetch(&mut self.connection), sink, translate).await? {
-                break;
-            }
+        let outcome = match self.begin(job.session, job.timeout).await {
+            Ok(()) => self.read(job.statements, sink).await,
+            Err(error) => Err(translate(error)),
+        };
+        match outcome {
+            // Outside a transaction the driver prepares anew by itself. In one, the old statement would fail for good.
+            Err(Fault::Stale(_)) => self.end().await.and(self.connection.clear_cached_statements().await),
+            Err(Fault::Lost(_)) => Ok(()),
+            Ok(()) | Err(Fault::Refused(_)) => self.end().await,
         }
-        if transaction { self.end().await.map_err(translate) } else { Ok(()) }
+        .map_err(|error| Fault::Lost(Error::unavailable(error)))?;
+        outcome
     }
 
     async fn ping(&mut self) -> bool {
@@ -180,16 +213,20 @@ fn guards(timeout: Duration) -> [(&'static str, String); 3] {
     ]
 }
 
-fn translate(error: sqlx::Error) -> Error {
-    let sqlx::Error::Database(error) = error else { return Error::unavailable(error) };
+fn translate(error: sqlx::Error) -> Fault {
+    let sqlx::Error::Database(error) = error else { return Fault::Lost(Error::unavailable(error)) };
     let code = error.code().unwrap_or_default();
-    match code.get(..2).unwrap_or_default() {
-        _ if code == "57014" => ErrorKind::Timeout.into(),
-        _ if code == "42704" => Error::internal(format!("SQLSTATE {code}: {}", error.message())),
-        "08" | "40" | "53" | "55" | "57" | "58" => Error::unavailable(error.message()),
-        "0A" | "25" | "3F" | "42" => Error::internal(error.message()),
+    match (&*code, code.get(..2).unwrap_or_default()) {
+        ("57014", _) => Fault::Refused(ErrorKind::Timeout.into()),
+        // A table, schema, column or operator is gone, types no longer go together, or a result has another type.
+        ("42P01" | "3F000" | "42703" | "42883" | "42804" | "42846" | "0A000", _) => {
+            Fault::Stale(error.message().into())
+        }
+        ("42704", _) => Fault::Refused(Error::internal(format!("SQLSTATE {code}: {}", error.message()))),
+        (_, "08" | "40" | "53" | "55" | "57" | "58") => Fault::Lost(Error::unavailable(error.message())),
+        (_, "25" | "42") => Fault::Refused(Error::internal(error.message())),
         // Other messages can quote a value, so only the code is kept.
-        "22" => Error::from(ErrorKind::InvalidInput).with_cause(format!("SQLSTATE {code}")),
-        _ => Error::internal(format!("SQLSTATE {code}")),
+        (_, "22") => Fault::Refused(Error::from(ErrorKind::InvalidInput).with_cause(format!("SQLSTATE {code}"))),
+        _ => Fault::Lost(Error::internal(format!("SQLSTATE {code}"))),
     }
 }

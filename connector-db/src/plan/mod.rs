@@ -1,5 +1,6 @@
 //! A [`Select`] that has been checked against the schema, and the tool that runs it.
 
+mod guard;
 mod query;
 mod resolve;
 mod summary;
@@ -12,16 +13,18 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     Database, Filter, Kind, Schema, Select, SetupError, argument,
-    engine::Job,
+    engine::{Fault, Job},
     page::{Page, open_cursor, seal_cursor},
+    schema::Doubts,
     select::Mapper,
     sql::{Dialect, Field},
 };
 
 pub(crate) struct Plan {
     pub(crate) dialect: Dialect,
-    /// The table, under the alias `t`.
-    from: String,
+    /// The table, which goes by the alias `t`.
+    table: String,
+    guard: guard::Guard,
     scope: Scope,
     conditions: Vec<Condition>,
     filters: Vec<(Filter, Field)>,
@@ -57,7 +60,7 @@ enum Condition {
 #[derive(Clone)]
 enum Expression {
     Plain(String),
-    Lookup { value: String, link: Box<Link>, tenant: Option<Field> },
+    Lookup { value: String, link: Box<Link>, tenant: Option<Box<Field>> },
 }
 
 pub(crate) struct Output {
@@ -78,9 +81,7 @@ pub(crate) async fn tool(schema: &Schema, name: &str, description: &str, select:
     let plan = resolve::plan(schema, select).await?;
 
     // A query that matches nothing shows what the schema cannot: missing rights, and types that do not compare.
-    let probe = query::probe(&plan)?;
-    let fingerprint = format!("{name}\0{}", probe.text);
-    match schema.run::<0>(probe).await {
+    match schema.run::<0>(query::probe(&plan)?, plan.guard.witness(plan.dialect, false)).await {
         // These come from evaluating something, such as a policy that reads the setting of a caller, and there is none.
         Err(error) if !error.detail().starts_with("SQLSTATE") => return Err(error.into()),
         _ => {}
@@ -93,9 +94,16 @@ pub(crate) async fn tool(schema: &Schema, name: &str, description: &str, select:
     let input = input_schema(&plan, select).map_err(|message| SetupError::flawed("filters", message))?;
     let summary = summary::of(select, &plan);
     let mapper = select.arguments.as_ref().map(|(_, mapper)| Arc::clone(mapper));
-    let tool =
-        Tool::new(name, description, input, Reader { database: schema.database.clone(), plan, mapper, fingerprint })
-            .map_err(|error| SetupError::flawed("filters", error.to_string()))?;
+    let reader = Reader {
+        database: schema.database.clone(),
+        fingerprint: format!("{name}\0{}", query::outline(&plan)?),
+        plan,
+        mapper,
+        tables: select.tables().map(Into::into).collect(),
+        doubts: schema.doubts.clone(),
+    };
+    let tool = Tool::new(name, description, input, reader);
+    let tool = tool.map_err(|error| SetupError::flawed("filters", error.to_string()))?;
     Ok(tool.with_limits(limits).with_read_only_hint().with_subject_needed(needs_subject).with_summary(summary))
 }
 
@@ -134,6 +142,8 @@ struct Reader {
     mapper: Option<Mapper>,
     /// Ties cursors to the tool as it is now.
     fingerprint: String,
+    tables: Vec<String>,
+    doubts: Arc<Doubts>,
 }
 
 #[async_trait]
@@ -162,25 +172,35 @@ impl Handler for Reader {
             statements: query::page(plan, caller, &values, limit, after.as_deref())?,
             session: session.collect::<Result<_, Error>>()?,
             timeout: call.limits().timeout(),
+            witness: plan.guard.witness(plan.dialect, after.is_some()),
         };
         let mut page = Page::new(plan, limit, call.limits().max_bytes());
         match shared.pool.run(Some(caller.tenant()), job, &mut |row| page.push(row)).await {
-            // The engine refused a value, and none came from the model.
-            Err(error) if error.kind() == ErrorKind::InvalidInput && values.is_empty() => {
-                Err(Error::internal(error.detail()))
-            }
-            Err(error) if error.kind() == ErrorKind::InvalidInput => {
-                let names: Vec<&str> = values.keys().map(String::as_str).collect();
-                Err(Error::invalid_input(format!("The database refused a value. Check {}.", names.join(" and ")))
-                    .with_cause(error.detail()))
-            }
-            Err(error) => Err(error),
+            Err(fault) => Err(self.explain(fault, &values)),
             Ok(()) => page.finish(|position| seal_cursor(&shared.cursor_keys, &context(), position)),
         }
     }
 }
 
 impl Reader {
+    fn explain(&self, fault: Fault, values: &Map<String, Value>) -> Error {
+        match fault {
+            Fault::Stale(cause) => {
+                self.doubts.raise(&self.tables);
+                let advice = "The database's tables have just changed. Try again in a few seconds.";
+                Error::new(ErrorKind::Unavailable, advice).with_cause(format!("the schema has changed: {cause}"))
+            }
+            Fault::Refused(error) | Fault::Lost(error) if error.kind() != ErrorKind::InvalidInput => error,
+            // The engine refused a value, and none came from the model.
+            Fault::Refused(error) | Fault::Lost(error) if values.is_empty() => Error::internal(error.detail()),
+            Fault::Refused(error) | Fault::Lost(error) => {
+                let names: Vec<&str> = values.keys().map(String::as_str).collect();
+                Error::invalid_input(format!("The database refused a value. Check {}.", names.join(" and ")))
+                    .with_cause(error.detail())
+            }
+        }
+    }
+
     /// The value of each filter that is given.
     fn map(&self, arguments: Map<String, Value>) -> Result<Map<String, Value>, Error> {
         let Some(mapper) = &self.mapper else { return Ok(arguments) };

@@ -3,11 +3,18 @@
 use connector_core::{Caller, CallerField, Error};
 use serde_json::{Map, Value};
 
-use super::{Condition, Expression, Key, Link, Plan, Scope};
+use super::{
+    Condition, Expression, Key, Link, Plan, Scope,
+    guard::{Guard, Occasion},
+};
 use crate::{
     Operator, argument,
     sql::{Dialect, Field, NEVER, Param, Statement},
 };
+
+/// A statement whose lists have more values than this in all is not kept prepared. Each mix of lengths is another
+/// statement, and a long one takes hundreds of kilobytes on the server.
+const MAX_KEPT_VALUES: usize = 10;
 
 /// The statements for one page, to be run in turn until it is full.
 pub(super) fn page(
@@ -17,13 +24,17 @@ pub(super) fn page(
     limit: usize,
     after: Option<&[Option<Param>]>,
 ) -> Result<Vec<Statement>, Error> {
+    let listed: usize = values.values().filter_map(Value::as_array).map(Vec::len).sum();
+    let statement = |range| {
+        let statement = select(plan, Some(&plan.guard), Some(caller), values, limit, range)?;
+        Ok(Statement { is_kept: listed <= MAX_KEPT_VALUES, ..statement })
+    };
     // An id that no row can have is answered here, since a row-level policy may fail on it. A grand total still has its row.
     let (Scope::Column(tenant) | Scope::Parent { tenant, .. }) = &plan.scope;
     let has_rows = Statement::new(plan.dialect).is_id(tenant, caller.tenant().as_str()).is_some();
     if !has_rows && (plan.totals.is_none() || plan.has_cursor) {
-        return select(plan, Some(caller), values, limit, Range::All).map(|_| Vec::new());
+        return statement(Range::All).map(|_| plan.guard.alone(plan.dialect).into_iter().collect());
     }
-    let statement = |range| select(plan, Some(caller), values, limit, range);
     let (Some(position), Some(first)) = (after, plan.order.first()) else { return Ok(vec![statement(Range::All)?]) };
     let mut statements = vec![statement(Range::After(position))?];
     // No index serves `x > 1 OR x IS NULL`, so the far side of the NULLs is a statement of its own.
@@ -37,7 +48,22 @@ pub(super) fn page(
 
 /// The tool's statement for nobody. It matches no row.
 pub(super) fn probe(plan: &Plan) -> Result<Statement, Error> {
-    select(plan, None, &Map::new(), plan.limit, Range::All)
+    let probe = select(plan, Some(&plan.guard), None, &Map::new(), plan.limit, Range::All)?;
+    Ok(Statement { is_kept: false, ..probe })
+}
+
+/// Text that changes whenever a cursor of the tool would come to mean something else.
+pub(super) fn outline(plan: &Plan) -> Result<String, Error> {
+    let mut outline = select(plan, None, None, &Map::new(), plan.limit, Range::All)?.text;
+    for key in &plan.order {
+        let column = &key.field.column;
+        outline += &format!("\0{} {:?}", column.native, column.collation);
+        // An enum's position is that of its label, or its label's number.
+        if plan.dialect == Dialect::MySql && column.declared.contains('\'') {
+            outline += &column.declared;
+        }
+    }
+    Ok(outline)
 }
 
 enum Range<'a> {
@@ -48,16 +74,21 @@ enum Range<'a> {
 
 fn select(
     plan: &Plan,
+    guard: Option<&Guard>,
     caller: Option<&Caller>,
     values: &Map<String, Value>,
     limit: usize,
     range: Range<'_>,
 ) -> Result<Statement, Error> {
-    let mut builder = Builder { sql: Statement::new(plan.dialect), caller };
-    let mut text = format!("SELECT {} FROM ", builder.expressions(&plan.cells)?.join(", "));
+    let mut builder = Builder { sql: Statement::new(plan.dialect), caller, is_guarded: guard.is_some() };
+    let in_scope = plan.totals.is_none().then_some(plan.table.as_str());
+    let occasion = Occasion { in_scope, continues: !matches!(range, Range::All) };
+    let mut cells = builder.expressions(&plan.cells)?;
+    cells.extend(guard.into_iter().flat_map(|guard| guard.cells(&mut builder.sql, occasion)));
+    let mut text = format!("SELECT {} FROM ", cells.join(", "));
     let mut conditions = match &plan.totals {
         None => {
-            text += &plan.from;
+            text += &format!("{} AS t", plan.table);
             builder.conditions(plan, values)?
         }
         Some(totals) => {
@@ -65,9 +96,9 @@ fn select(
             let columns: Vec<String> = named.map(|(place, sql)| format!("{sql} AS c{place}")).collect();
             let conditions = builder.conditions(plan, values)?.join(" AND ");
             text += &format!(
-                "(SELECT {} FROM {} WHERE {conditions}{}) AS g",
+                "(SELECT {} FROM {} AS t WHERE {conditions}{}) AS g",
                 columns.join(", "),
-                plan.from,
+                plan.table,
                 totals.group_by
             );
             Vec::new()
@@ -78,6 +109,7 @@ fn select(
         Range::After(position) => conditions.push(builder.after(&plan.order, position)),
         Range::Where(key, test) => conditions.push(format!("{} {test}", key.field.sql)),
     }
+    conditions.extend(guard.and_then(|guard| guard.condition(&mut builder.sql, occasion)));
     for (place, condition) in conditions.iter().enumerate() {
         text.extend([if place == 0 { " WHERE " } else { " AND " }, condition]);
     }
@@ -93,12 +125,14 @@ fn select(
     let rows =
         if limit == plan.limit { (limit + 1).to_string() } else { builder.sql.bind(Param::Int(limit as i64 + 1)) };
     text.extend([" LIMIT ", &rows]);
+    text.extend(guard.map(|guard| guard.offset(&mut builder.sql)));
     Ok(Statement { text, ..builder.sql })
 }
 
 struct Builder<'a> {
     sql: Statement,
     caller: Option<&'a Caller>,
+    is_guarded: bool,
 }
 
 impl Builder<'_> {
@@ -146,7 +180,12 @@ impl Builder<'_> {
         }
         let (ours, theirs): (Vec<_>, Vec<_>) = self.pairs(link).into_iter().unzip();
         let (ours, theirs, inner) = (ours.join(", "), theirs.join(", "), inner.join(" AND "));
-        Ok(format!("({ours}) IN (SELECT {theirs} FROM {} WHERE {inner})", link.from))
+        let mut scope = format!("({ours}) IN (SELECT {theirs} FROM {} WHERE {inner})", link.from);
+        if self.is_guarded && self.sql.dialect == Dialect::MySql {
+            // Its catalog is slow to ask whether the key is still unique. This fails on a row that has two parents.
+            scope += &format!(" AND (SELECT 1 FROM {} WHERE ({theirs}) = ({ours})) = 1", link.from);
+        }
+        Ok(scope)
     }
 
     /// What must be equal between a row and its parent. Under a loose comparison a row could have two, of two tenants.

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use connector_core::{Flaws, Limits, Supplied, schema::is_argument_name};
+use connector_core::{Flaws, Supplied};
 
-use super::{Condition, Expression, Key, Link, Output, Plan, Scope, query, totals};
+use super::{Condition, Expression, Key, Link, Output, Plan, Scope, guard::Guard, query, totals};
 use crate::{
     Filter, Kind, Lookup, Schema, Select, SetupError, Table, Tenancy, argument, render,
     sql::{Dialect, Field, Statement},
 };
 
 pub(super) async fn plan(schema: &Schema, select: &Select) -> Result<Plan, SetupError> {
-    let mut resolver = Resolver { schema, dialect: schema.database.0.dialect, flaws: Flaws::default() };
+    let mut resolver =
+        Resolver { schema, dialect: schema.database.0.dialect, flaws: select.flaws(), guard: Guard::default() };
     match resolver.plan(select).await? {
         Some(plan) if resolver.flaws.0.is_empty() => Ok(plan),
         _ => Err(SetupError::Invalid(resolver.flaws)),
@@ -40,7 +41,7 @@ impl Named {
     /// `value`, which is some SQL over `field`, as seen from the tool's own row.
     pub(super) fn expression(&self, value: String) -> Expression {
         match self.via.clone() {
-            Some((link, tenant)) => Expression::Lookup { value, link: Box::new(link), tenant },
+            Some((link, tenant)) => Expression::Lookup { value, link: Box::new(link), tenant: tenant.map(Box::new) },
             None => Expression::Plain(value),
         }
     }
@@ -50,17 +51,15 @@ pub(super) struct Resolver<'a> {
     schema: &'a Schema,
     pub(super) dialect: Dialect,
     flaws: Flaws,
+    guard: Guard,
 }
 
 impl Resolver<'_> {
     async fn plan(&mut self, select: &Select) -> Result<Option<Plan>, SetupError> {
-        if !(1..=Select::MAX_LIMIT).contains(&select.limit) {
-            self.flaw("limit", "must be between 1 and 1,000");
-        }
         let Some(table) = self.table("table", &select.table).await? else { return Ok(None) };
         let scope = self.scope(&table, &select.tenancy).await?;
         let conditions = self.conditions("where", &table, "t", &select.conditions);
-        let filters = select.filters.iter().filter_map(|filter| self.filter(&table, filter, select)).collect();
+        let filters = select.filters.iter().filter_map(|filter| self.filter(&table, filter)).collect();
         let mut lookups = Vec::new();
         for lookup in &select.lookups {
             lookups.extend(self.lookup(&table, lookup).await?);
@@ -74,10 +73,11 @@ impl Resolver<'_> {
         let outputs = self.outputs(select, &shown, &mut cells);
         let has_cursor = !key.is_empty();
         let order = self.order(order, key, &mut cells);
-        let (dialect, from, limit) = (self.dialect, format!("{} AS t", self.dialect.table(&table)), select.limit);
+        let (dialect, from, limit) = (self.dialect, self.dialect.table(&table), select.limit);
         Ok(scope.map(|scope| Plan {
             dialect,
-            from,
+            table: from,
+            guard: std::mem::take(&mut self.guard),
             scope,
             conditions,
             filters,
@@ -91,12 +91,6 @@ impl Resolver<'_> {
     }
 
     fn rows(&mut self, table: &Table, select: &Select, lookups: Vec<Named>) -> Shape {
-        if select.columns.is_empty() && select.lookups.is_empty() {
-            self.flaw("columns", format!("name the columns to show; {} has {}", table.name, names(table).join(", ")));
-        }
-        if !select.groups.is_empty() {
-            self.flaw("group_by", "needs `totals`");
-        }
         let mut shown = Vec::new();
         for (place, name) in select.columns.iter().enumerate() {
             let field = self.field(&format!("columns.{place}"), table, "t", name);
@@ -120,25 +114,13 @@ impl Resolver<'_> {
     }
 
     fn outputs(&mut self, select: &Select, shown: &[Named], cells: &mut Vec<Expression>) -> Vec<Output> {
-        for (name, characters) in &select.truncate {
-            let key = format!("truncate.{name}");
-            match shown.iter().find(|named| named.name == *name).map(|named| &named.field.column.kind) {
-                None => self.flaw(
-                    &key,
-                    format!("{name} is not shown; {}", Flaws::hint(name, shown.iter().map(|n| n.name.as_str()))),
-                ),
-                Some(Kind::Text | Kind::Json | Kind::Any | Kind::Other { .. }) => {}
-                Some(_) => self.flaw(&key, format!("{name} is not text")),
-            }
-            if !(1..=Limits::DEFAULT_BYTES).contains(characters) {
-                self.flaw(&key, "must be between 1 and 32,000 characters");
+        for named in shown.iter().filter(|named| select.truncate.iter().any(|(name, _)| *name == named.name)) {
+            if !matches!(named.field.column.kind, Kind::Text | Kind::Json | Kind::Any | Kind::Other { .. }) {
+                self.flaw(&format!("truncate.{}", named.name), format!("{} is not text", named.name));
             }
         }
         let mut outputs = Vec::new();
         for (place, named) in shown.iter().enumerate() {
-            if shown[..place].iter().any(|earlier| earlier.name == named.name) {
-                self.flaw("columns", format!("{} is shown twice", named.name));
-            }
             let truncate =
                 select.truncate.iter().find(|(name, _)| *name == named.name).map(|(_, characters)| *characters);
             let mut label = vec![if place == 0 { b'{' } else { b',' }];
@@ -174,6 +156,7 @@ impl Resolver<'_> {
         };
         let Some(other) = self.table("tenant.table", &parent.table).await? else { return Ok(None) };
         let link = self.link("tenant", table, &parent.through, &other, &parent.key);
+        self.guard.assume_unique(self.dialect, &other, &parent.key);
         let tenant = self.id_field("tenant.column", &other, "p", &parent.column);
         let conditions = self.conditions("tenant.where", &other, "p", &parent.conditions);
         Ok(link.zip(tenant).map(|(link, tenant)| Scope::Parent { link: Box::new(link), tenant, conditions }))
@@ -183,6 +166,10 @@ impl Resolver<'_> {
         let key = format!("lookups.{}", lookup.name);
         let Some(other) = self.table(&format!("{key}.table"), &lookup.table).await? else { return Ok(None) };
         let link = self.link(&key, table, &lookup.through, &other, &lookup.key);
+        // The servers refuse a second row for one value by themselves.
+        if self.dialect == Dialect::Sqlite {
+            self.guard.assume_unique(self.dialect, &other, &lookup.key);
+        }
         let field = self.field(&format!("{key}.column"), &other, "p", &lookup.column);
         let tenant =
             lookup.tenant.as_ref().and_then(|column| self.id_field(&format!("{key}.tenant"), &other, "p", column));
@@ -217,15 +204,8 @@ impl Resolver<'_> {
         given.iter().filter_map(condition).collect()
     }
 
-    fn filter(&mut self, table: &Table, filter: &Filter, select: &Select) -> Option<(Filter, Field)> {
+    fn filter(&mut self, table: &Table, filter: &Filter) -> Option<(Filter, Field)> {
         let key = format!("filters.{}", filter.name);
-        if !is_argument_name(&filter.name) {
-            self.flaw(&key, "a filter's name must be 1 to 64 letters, digits, `_`, `.` or `-`");
-        } else if matches!(filter.name.as_str(), "limit" | "cursor") {
-            self.flaw(&key, "`limit` and `cursor` are the tool's own arguments; choose another name");
-        } else if select.filters.iter().filter(|other| other.name == filter.name).count() > 1 {
-            self.flaw(&key, "two filters have this name");
-        }
         let field = self.field(&key, table, "t", &filter.column)?;
         if argument::schema(&field.column.kind, filter.operator).is_none() {
             self.flaw(&key, format!("`{}` does not work on the type of {}", filter.operator.as_str(), filter.column));
@@ -250,6 +230,7 @@ impl Resolver<'_> {
         if column.is_none() {
             self.flaw(key, format!("{} has no column {name}; {}", table.name, Flaws::hint(name, names(table))));
         }
+        self.guard.assume_type(self.dialect, table, column?);
         Some(self.dialect.field(alias, column?))
     }
 
@@ -269,6 +250,7 @@ impl Resolver<'_> {
         if matches!(field.column.kind, Kind::Json | Kind::Other { ordered: false }) {
             self.flaw(key, format!("values of {name} have no order"));
         }
+        self.guard.assume_order(self.dialect, table, &field.column);
         Some(field)
     }
 

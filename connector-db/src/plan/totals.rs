@@ -1,7 +1,5 @@
 //! Aggregates and their groups. They form a subquery, which is then paged like any table.
 
-use connector_core::Flaws;
-
 use super::{
     Expression,
     resolve::{Named, Resolver, Shape},
@@ -18,14 +16,6 @@ pub(super) struct Totals {
 }
 
 pub(super) fn resolve(resolver: &mut Resolver<'_>, table: &Table, select: &Select, lookups: &[Named]) -> Shape {
-    for (key, given) in [("columns", &select.columns), ("key", &select.key)] {
-        if !given.is_empty() {
-            resolver.flaw(key, "does not go with `totals`; a column that is to be shown goes in `group_by`");
-        }
-    }
-    for lookup in lookups.iter().filter(|lookup| !select.groups.iter().any(|group| group.column == lookup.name)) {
-        resolver.flaw(&format!("lookups.{}", lookup.name), "with `totals`, a lookup must be in `group_by`");
-    }
     let mut parts = Vec::new();
     for (place, by) in select.groups.iter().enumerate() {
         parts.extend(group(resolver, &format!("group_by.{place}"), table, by, lookups).map(|part| (by.name(), part)));
@@ -42,15 +32,9 @@ pub(super) fn resolve(resolver: &mut Resolver<'_>, table: &Table, select: &Selec
         shown.push(Named { name, field: resolver.dialect.field("g", &column), via: None });
     }
     let mut order = Vec::new();
-    for (place, by) in select.order.iter().enumerate() {
+    for by in &select.order {
         let name = Group::from(by.column.as_str()).name();
-        match shown.iter().find(|named| named.name == name) {
-            Some(named) => order.push((named.field.clone(), by.descending)),
-            None => {
-                let hint = Flaws::hint(&name, shown.iter().map(|named| named.name.as_str()));
-                resolver.flaw(&format!("order_by.{place}"), format!("{name} is neither a total nor a group; {hint}"));
-            }
-        }
+        order.extend(shown.iter().find(|named| named.name == name).map(|named| (named.field.clone(), by.descending)));
     }
     let key = shown.iter().take(groups).map(|named| named.field.clone()).collect();
     let group_by =
@@ -122,5 +106,14 @@ fn aggregate(resolver: &mut Resolver<'_>, key: &str, table: &Table, total: &Aggr
 
 fn computed(kind: Kind, postgres_type: &str) -> Column {
     let (name, native) = (Identifier::numbered(0), postgres_type.into());
-    Column { name, kind, length: None, nullable: true, comment: String::new(), native, collation: None }
+    Column {
+        name,
+        kind,
+        length: None,
+        nullable: true,
+        comment: String::new(),
+        native,
+        declared: String::new(),
+        collation: None,
+    }
 }

@@ -1,5 +1,6 @@
 //! What the live database says about its tables.
 
+mod changes;
 mod mysql;
 mod postgres;
 mod sqlite;
@@ -10,25 +11,37 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+pub use changes::Changes;
+pub(crate) use changes::Doubts;
+use changes::Stamps;
 use connector_core::{Error, ErrorKind, Supplied, Tool, lock};
-use tokio::time::timeout;
+use tokio::{sync::OnceCell, time::timeout};
 
 use crate::{
     Database, Select, SetupError, advice,
-    engine::{Cell, Job, Row},
+    engine::{Cell, Fault, Job, Row, Witness},
     plan,
     sql::{Dialect, Param, Statement},
 };
 
-/// The tables of a [`Database`]. Each is read once, when first asked for.
+/// The tables of a [`Database`]. Each is read when first asked for, and again once it has [changed](Self::changed).
 pub struct Schema {
     pub(crate) database: Database,
     tables: Mutex<HashMap<String, Arc<Table>>>,
+    stamps: Mutex<Stamps>,
+    pub(crate) doubts: Arc<Doubts>,
+    is_mariadb: OnceCell<bool>,
 }
 
 impl Schema {
     pub(crate) fn new(database: Database) -> Self {
-        Self { database, tables: Mutex::default() }
+        Self {
+            database,
+            tables: Mutex::default(),
+            stamps: Mutex::default(),
+            doubts: Arc::default(),
+            is_mariadb: OnceCell::new(),
+        }
     }
 
     /// Checks `select` and makes its tool.
@@ -80,7 +93,8 @@ impl Schema {
         if let Some(known) = lock(&self.tables).get(name) {
             return Ok(Some(known.clone()));
         }
-        for (schema, table) in name.split_once('.').into_iter().chain([("", name)]).filter(|_| !name.contains('\0')) {
+        for (schema, table) in places(name) {
+            self.stamp(schema, table).await?;
             let found = match self.database.0.dialect {
                 Dialect::Sqlite => sqlite::table(self, schema, table).await?,
                 Dialect::Postgres => postgres::table(self, schema, table).await?,
@@ -95,13 +109,22 @@ impl Schema {
     }
 
     /// Runs a statement on nobody's behalf, and gives its text cells. NULL is empty.
-    pub(crate) async fn run<const N: usize>(&self, statement: Statement) -> Result<Vec<[String; N]>, Error> {
+    pub(crate) async fn run<const N: usize>(
+        &self,
+        statement: Statement,
+        witness: Option<Witness>,
+    ) -> Result<Vec<[String; N]>, Error> {
         let shared = &self.database.0;
         let constants = shared.session.iter().filter_map(|(name, value)| match value {
             Supplied::Constant(value) => Some((name.clone(), value.as_str().map_or(value.to_string(), Into::into))),
             Supplied::Caller(_) => None,
         });
-        let job = Job { statements: vec![statement], session: constants.collect(), timeout: shared.limits.timeout() };
+        let job = Job {
+            statements: vec![statement],
+            session: constants.collect(),
+            timeout: shared.limits.timeout(),
+            witness,
+        };
         let mut rows = Vec::new();
         let mut keep = |row: &dyn Row| {
             let mut cells = [const { String::new() }; N];
@@ -116,14 +139,22 @@ impl Schema {
             Ok(true)
         };
         let late = |_| Error::from(ErrorKind::Timeout).with_cause("it did not answer in time");
-        timeout(shared.limits.timeout(), shared.pool.run(None, job, &mut keep)).await.map_err(late)??;
-        Ok(rows)
+        match timeout(shared.limits.timeout(), shared.pool.run(None, job, &mut keep)).await.map_err(late)? {
+            Ok(()) => Ok(rows),
+            Err(Fault::Refused(error) | Fault::Lost(error)) => Err(error),
+            Err(Fault::Stale(cause)) => Err(Error::internal(cause)),
+        }
     }
 
     async fn rows<const N: usize>(&self, sql: &str, params: &[&str]) -> Result<Vec<[String; N]>, Error> {
         let params = params.iter().map(|text| Param::Text((*text).into())).collect();
-        self.run(Statement { dialect: self.database.0.dialect, text: sql.into(), params }).await
+        self.run(Statement { text: sql.into(), params, ..Statement::new(self.database.0.dialect) }, None).await
     }
+}
+
+/// The schemas and tables that `name` can mean, in order. The default schema is the empty one.
+fn places(name: &str) -> impl Iterator<Item = (&str, &str)> {
+    name.split_once('.').into_iter().chain([("", name)]).filter(move |_| !name.contains('\0'))
 }
 
 /// A name that the database itself gave. Nothing else is ever written into SQL as a name.
@@ -205,6 +236,8 @@ pub struct Column {
     pub comment: String,
     /// PostgreSQL: the quoted base type, without a length. MySQL: the type's name. SQLite: the affinity.
     pub(crate) native: String,
+    /// What a plan's guard knows it by. PostgreSQL: its type's number. MySQL: its whole type. SQLite: its type and flags.
+    pub(crate) declared: String,
     /// MySQL: the character set and collation.
     pub(crate) collation: Option<(Identifier, Identifier)>,
 }

@@ -6,7 +6,7 @@ use super::{Column, Identifier, Kind, Schema, Table, foreign_keys, indexes, leng
 
 pub(super) const NAMES: &str =
     "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() AND table_type <> 'SEQUENCE'";
-const TABLE: &str = "SELECT table_schema, table_name, table_type, table_comment, VERSION() FROM information_schema.tables \
+const TABLE: &str = "SELECT table_schema, table_name, table_type, table_comment FROM information_schema.tables \
     WHERE table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND table_name = ?";
 const COLUMNS: &str = "SELECT table_name, column_name, data_type, column_type, is_nullable, column_comment, \
     character_set_name, collation_name, privileges FROM information_schema.columns \
@@ -21,13 +21,42 @@ const FOREIGN_KEYS: &str = "SELECT constraint_name, column_name, IF(referenced_t
 const CHECKS: &str =
     "SELECT check_clause FROM information_schema.check_constraints WHERE constraint_schema = ? AND table_name = ?";
 
+/// For each part of the catalog that a plan depends on: its table, its column for the schema, and what it says.
+const FACTS: [[&str; 3]; 3] = [
+    ["columns", "table_schema", "column_name, column_type, is_nullable, collation_name, privileges"],
+    ["statistics", "table_schema", "index_name, non_unique, seq_in_index, column_name"],
+    // This one is MariaDB's alone.
+    ["check_constraints", "constraint_schema", "check_clause"],
+];
+
+/// Rows of a table's name and what is to be said of it.
+pub(super) async fn facts(schema: &Schema, within: &str, tables: &[&str]) -> Result<Vec<[String; 2]>, Error> {
+    let parts = if is_mariadb(schema).await? { &FACTS[..] } else { &FACTS[..2] };
+    let names = vec!["?"; tables.len()].join(", ");
+    let select = |[part, schema, facts]: &[&str; 3]| {
+        format!(
+            "SELECT CAST(table_name AS BINARY), CAST(CONCAT_WS(' ', {facts}) AS BINARY) FROM information_schema.{part} \
+             WHERE {schema} = COALESCE(NULLIF(?, ''), DATABASE()) AND table_name IN ({names})"
+        )
+    };
+    let sql = parts.iter().map(select).collect::<Vec<_>>().join(" UNION ALL ");
+    schema.rows(&sql, &[&[within], tables].concat().repeat(parts.len())).await
+}
+
+async fn is_mariadb(schema: &Schema) -> Result<bool, Error> {
+    let ask = async || {
+        let versions: Vec<[String; 1]> = schema.rows("SELECT VERSION()", &[]).await?;
+        Ok(versions.iter().any(|[version]| version.contains("MariaDB")))
+    };
+    schema.is_mariadb.get_or_try_init(ask).await.copied()
+}
+
 pub(super) async fn table(schema: &Schema, within: &str, name: &str) -> Result<Option<Table>, Error> {
     // These tables may compare names without regard to case.
-    let found = schema.rows(TABLE, &[within, name]).await?.into_iter().find(|row: &[String; 5]| row[1] == name);
-    let Some([within, _, kind, comment, version]) = found else { return Ok(None) };
+    let found = schema.rows(TABLE, &[within, name]).await?.into_iter().find(|row: &[String; 4]| row[1] == name);
+    let Some([within, _, kind, comment]) = found else { return Ok(None) };
     let names = [within.as_str(), name];
-    let checks: Vec<[String; 1]> =
-        if version.contains("MariaDB") { schema.rows(CHECKS, &names).await? } else { vec![] };
+    let checks: Vec<[String; 1]> = if is_mariadb(schema).await? { schema.rows(CHECKS, &names).await? } else { vec![] };
     let mut rows: Vec<[String; 9]> = schema.rows(COLUMNS, &names).await?;
     rows.retain(|row| row[0] == name);
     let is_view = kind.contains("VIEW");
@@ -70,7 +99,8 @@ fn column([_, name, native, full, nullable, comment, charset, collation, _]: [St
         length: length(&full),
         nullable: nullable == "YES",
         comment,
-        native: if full == "binary(16)" { full } else { native },
+        native: if full == "binary(16)" { full.clone() } else { native },
+        declared: full,
         collation: (!charset.is_empty()).then_some((Identifier(charset), Identifier(collation))),
     }
 }

@@ -34,7 +34,7 @@ const COLUMNS: &str = "
       (t.typtype IN ('r', 'm') OR t.typname = 'cidr' OR EXISTS (
         SELECT FROM pg_opclass o JOIN pg_am m ON m.oid = o.opcmethod
         WHERE o.opcintype = t.oid AND o.opcdefault AND m.amname = 'btree'))::text,
-      format_type(a.atttypid, a.atttypmod)
+      format_type(a.atttypid, a.atttypmod), a.atttypid::text
     FROM chain JOIN pg_type t ON t.oid = type
       JOIN pg_attribute a ON a.attrelid = $1::oid AND a.attnum = number
       JOIN pg_type whole ON whole.oid = coalesce(outer_array, t.oid) JOIN pg_namespace n ON n.oid = whole.typnamespace
@@ -63,6 +63,27 @@ const FOREIGN_KEYS: &str = "
       AND f.conrelid IN (SELECT $1::oid UNION SELECT relid::oid FROM pg_partition_tree($1::oid::regclass))
     ORDER BY f.oid, pair.place";
 
+/// It takes no lock on the tables, so a running migration does not hold it up.
+const FACTS: &str = "
+    SELECT wanted, concat_ws(' ', c.oid, c.relkind, c.relispopulated, c.relhassubclass, c.relacl,
+      has_schema_privilege(c.relnamespace, 'USAGE'), has_any_column_privilege(c.oid, 'SELECT'),
+      (SELECT string_agg(concat_ws(' ', a.attname, a.atttypid, a.attnotnull, a.attacl,
+          (SELECT string_agg(e.enumlabel, ',' ORDER BY e.enumsortorder) FROM pg_type t
+            JOIN pg_enum e ON e.enumtypid IN (t.oid, t.typbasetype, t.typelem)
+            WHERE t.oid = a.atttypid AND a.atttypid > 16383)), ',' ORDER BY a.attnum)
+        FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
+      (SELECT string_agg(concat_ws(' ', i.indisprimary, i.indisvalid, i.indpred IS NULL, i.indkey), ',' ORDER BY i.indexrelid)
+        FROM pg_index i WHERE i.indrelid = c.oid AND i.indisunique))
+    FROM json_array_elements_text($2::json) AS wanted,
+      LATERAL (SELECT * FROM pg_class c WHERE c.oid = CASE WHEN $1 = '' THEN to_regclass(quote_ident(wanted))::oid ELSE
+        (SELECT r.oid FROM pg_class r WHERE r.relname = wanted::name
+          AND r.relnamespace = (SELECT n.oid FROM pg_namespace n WHERE n.nspname = $1::name)) END OFFSET 0) c";
+
+/// Rows of a table's name and what is to be said of it.
+pub(super) async fn facts(schema: &Schema, within: &str, tables: &[&str]) -> Result<Vec<[String; 2]>, Error> {
+    schema.rows(FACTS, &[within, &serde_json::json!(tables).to_string()]).await
+}
+
 pub(super) async fn table(schema: &Schema, within: &str, name: &str) -> Result<Option<Table>, Error> {
     let Some([oid, within, is_view, comment, row_security, writable]) =
         schema.rows(TABLE, &[within, name]).await?.pop()
@@ -83,7 +104,7 @@ pub(super) async fn table(schema: &Schema, within: &str, name: &str) -> Result<O
 }
 
 fn column(
-    [name, base, class, array, native, not_null, comment, labels, ordered, declared]: [String; 10],
+    [name, base, class, array, native, not_null, comment, labels, ordered, spelled, declared]: [String; 11],
 ) -> Result<Column, Error> {
     let kind = match base.as_str() {
         _ if !labels.is_empty() => Kind::Enum(serde_json::from_str(&labels).map_err(Error::internal)?),
@@ -105,10 +126,11 @@ fn column(
     Ok(Column {
         name: Identifier(name),
         kind,
-        length: length(&declared),
+        length: length(&spelled),
         nullable: !is_true(&not_null),
         comment,
         native,
+        declared,
         collation: None,
     })
 }

@@ -18,6 +18,15 @@ const FOREIGN_KEYS: &str = "SELECT f.id, f.\"from\", coalesce(s.name, f.\"table\
     LEFT JOIN pragma_table_info(s.name) k ON k.name = f.\"to\" COLLATE NOCASE OR (f.\"to\" IS NULL AND k.pk = f.seq + 1) \
     ORDER BY f.id, f.seq";
 
+/// A view changes with the tables that it reads, so it gets the version of the whole schema.
+const FACTS: &str = "SELECT s.tbl_name, iif(s.type = 'view', v.schema_version || s.sql, s.sql) \
+    FROM sqlite_schema s, pragma_schema_version v WHERE s.tbl_name IN (SELECT value FROM json_each(?))";
+
+/// Rows of a table's name and what is to be said of it.
+pub(super) async fn facts(schema: &Schema, tables: &[&str]) -> Result<Vec<[String; 2]>, Error> {
+    schema.rows(FACTS, &[&serde_json::json!(tables).to_string()]).await
+}
+
 pub(super) async fn table(schema: &Schema, within: &str, name: &str) -> Result<Option<Table>, Error> {
     let found = schema.rows(TABLE, &[name]).await?.pop().filter(|_| matches!(within, "" | "main"));
     let Some([kind]) = found else { return Ok(None) };
@@ -26,13 +35,14 @@ pub(super) async fn table(schema: &Schema, within: &str, name: &str) -> Result<O
     // An INTEGER PRIMARY KEY is the row id: it has no index, and is never NULL.
     let row_id = rows.iter().find(|row| row[3] == "1").filter(|_| !indexes.iter().any(|index| index.primary));
     indexes.extend(row_id.map(|row| Index { columns: vec![row[0].clone()], unique: true, primary: true }));
-    let column = |row @ [name, declared, not_null, _]: &[String; 4]| Column {
+    let column = |row @ [name, declared, not_null, in_key]: &[String; 4]| Column {
         name: Identifier(name.clone()),
         kind: kind_of(declared),
         length: length(declared),
         nullable: !is_true(not_null) && row_id != Some(row),
         comment: String::new(),
         native: if converts(declared) { "typed" } else { "none" }.into(),
+        declared: format!("{declared} {not_null} {in_key}"),
         collation: None,
     };
     Ok(Some(Table {

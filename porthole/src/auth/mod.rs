@@ -3,16 +3,13 @@
 mod claims;
 mod issuer;
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-};
+use std::sync::{Arc, Mutex};
 
 use catalog_api::{ApiError, Authenticator};
 use catalog_store::Revocations;
 pub(crate) use claims::sign;
 use claims::{Proof, now};
-use connector_core::{Caller, async_trait, lock};
+use connector_core::{Caller, async_trait, fair::Cache, lock};
 use http::{HeaderMap, HeaderValue, StatusCode, header::AUTHORIZATION};
 pub(crate) use issuer::Issuers;
 use jsonwebtoken::{Algorithm, DecodingKey};
@@ -20,7 +17,7 @@ use jsonwebtoken::{Algorithm, DecodingKey};
 use crate::{app::App, failure::Failure};
 
 const MAX_TOKEN_BYTES: usize = 8_192;
-/// The most bytes of tokens whose proofs are kept. When they are reached, all are forgotten.
+/// The memory for tokens whose proofs are kept.
 const MAX_REMEMBERED: usize = 16_000_000;
 
 /// Why a request has no caller.
@@ -37,7 +34,7 @@ pub(crate) struct Tokens {
     secrets: Vec<DecodingKey>,
     pub(crate) revocations: Arc<Revocations>,
     /// A signature is checked once. Expiry and revocation are checked on every request.
-    remembered: Mutex<(HashMap<Box<str>, Proof>, usize)>,
+    remembered: Mutex<Cache<Proof>>,
 }
 
 impl Tokens {
@@ -45,7 +42,7 @@ impl Tokens {
         let secrets = secrets.iter().map(|secret| DecodingKey::from_secret(secret.as_bytes()));
         let secrets = secrets.collect::<Result<_, _>>().map_err(Failure::wrong)?;
         let revocations = Arc::new(Revocations::follow(&app.catalog.store));
-        Ok(Self { app, secrets, revocations, remembered: Mutex::default() })
+        Ok(Self { app, secrets, revocations, remembered: Mutex::new(Cache::new(MAX_REMEMBERED)) })
     }
 
     async fn caller(&self, headers: &HeaderMap) -> Result<Caller, Refusal> {
@@ -59,7 +56,7 @@ impl Tokens {
             return Err(Refusal::Invalid("the token is over 8,192 bytes"));
         }
         let now = now();
-        let known = lock(&self.remembered).0.get(token).filter(|proof| proof.holds_at(now)).cloned();
+        let known = lock(&self.remembered).get(token).filter(|proof| proof.holds_at(now)).cloned();
         let proof = match known {
             Some(proof) => proof,
             None => self.remember(token, Box::pin(self.verify(token)).await?),
@@ -86,13 +83,9 @@ impl Tokens {
     }
 
     fn remember(&self, token: &str, proof: Proof) -> Proof {
-        let (proofs, bytes) = &mut *lock(&self.remembered);
-        if *bytes > MAX_REMEMBERED {
-            (*proofs, *bytes) = Default::default();
-        }
-        if proofs.insert(token.into(), proof.clone()).is_none() {
-            *bytes += token.len();
-        }
+        // The proof repeats the token's claims, and each scope is an allocation of its own.
+        let weight = 2 * token.len() + 64 * proof.caller.scopes().len();
+        lock(&self.remembered).insert(token, proof.caller.tenant(), proof.clone(), weight);
         proof
     }
 }

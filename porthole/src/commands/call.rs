@@ -1,16 +1,20 @@
 //! `call` and `tools`.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
-use connector_core::{Caller, Trace};
+use connector_core::{Caller, Tool, Trace};
+use serde_json::Value;
 
 use super::{print, serve::stop_signal};
-use crate::{app::App, config::Config, failure::Failure, mcp, sources::Attempt};
+use crate::{app::App, failure::Failure, mcp, reload::read_finished};
 
 pub(crate) async fn call(file: &Path, caller: &Caller, tool: &str, arguments: &str) -> Result<(), Failure> {
-    let app = App::new(Config::read(file)?, None)?;
+    let app = App::new(read_finished(file).await?, None)?;
     if let Some(loader) = app.loaded.load_full().loader_of(tool) {
-        Attempt::all_fit([loader.first_attempt().await])?;
+        loader.first_attempt().await;
+        if loader.misfits().contains_key(tool) {
+            return Err(Failure::wrong(format!("{tool} does not fit its database")));
+        }
     }
     let trace = Trace { request_id: Some(mcp::new_request_id()), traceparent: None };
     let result = app.toolbox.call_with(caller, tool, arguments.into(), &trace, stop_signal()?).await;
@@ -20,13 +24,23 @@ pub(crate) async fn call(file: &Path, caller: &Caller, tool: &str, arguments: &s
 }
 
 pub(crate) async fn tools(file: &Path, caller: &Caller, json: bool) -> Result<(), Failure> {
-    let app = App::new(Config::read(file)?, None)?;
-    Attempt::all_fit(app.loaded.load_full().first_attempts().await)?;
+    let app = App::new(read_finished(file).await?, None)?;
+    let loaded = app.loaded.load_full();
+    loaded.first_attempts().await;
     let tools = app.toolbox.list(caller).await;
     app.close().await?;
     let tools = tools.map_err(|error| Failure::Failed(error.to_string()))?;
+    print_tools(&tools, json)?;
+    if loaded.loaders.values().any(|loader| !loader.misfits().is_empty()) {
+        return Err(Failure::wrong("some tools do not fit their database, and are not listed"));
+    }
+    Ok(())
+}
+
+fn print_tools(tools: &[Arc<Tool>], json: bool) -> Result<(), Failure> {
     if json {
-        return print(format!("{:#}", mcp::listing(&tools)));
+        let listing: Value = serde_json::from_str(&mcp::listing(tools)).map_err(Failure::failed)?;
+        return print(format!("{listing:#}"));
     }
     let width = tools.iter().map(|tool| tool.name().len()).max().unwrap_or(0);
     tools.iter().try_for_each(|tool| {

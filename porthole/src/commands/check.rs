@@ -6,6 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use connector_core::{Caller, Keyring, Tool, random};
 use connector_db::{Schema, Select};
 use egress::Refusal;
+use futures_util::future::join_all;
 use indexmap::IndexSet;
 
 use super::print;
@@ -15,7 +16,7 @@ use crate::{
     config::{Config, Problems},
     failure::Failure,
     mcp,
-    sources::{self, Attempt, Loaded, Source},
+    sources::{self, Loaded, Source},
 };
 
 /// Tokenizers make about one token of every four bytes of such JSON.
@@ -36,7 +37,7 @@ pub(crate) async fn check(file: &Path, caller: Option<&Caller>) -> Result<(), Fa
     failures.extend(issuers.check().await.into_iter().map(|line| format!("error: {line}")));
     failures.extend(problems.or(()).err().map(|failure| failure.to_string()));
 
-    let mut tools = loaded.list().await;
+    let mut tools = loaded.tools_now();
     loaded.close().await;
     tools.retain(|tool| !tool.is_withheld());
     tools.iter().try_for_each(|tool| print(describe(&loaded.config, tool)))?;
@@ -44,7 +45,7 @@ pub(crate) async fn check(file: &Path, caller: Option<&Caller>) -> Result<(), Fa
     if !failures.is_empty() {
         return Err(Failure::Failed(failures.join("\n")));
     }
-    let tokens = mcp::listing(&tools).to_string().len().div_ceil(BYTES_PER_TOKEN);
+    let tokens = mcp::listing(&tools).len().div_ceil(BYTES_PER_TOKEN);
     print(match tools.len() {
         0 => "0 tools.".into(),
         1 => format!("1 tool. The list costs a model about {tokens} tokens."),
@@ -64,20 +65,25 @@ fn describe(config: &Config, tool: &Tool) -> String {
 
 async fn databases(loaded: &Loaded, problems: &mut Problems, warnings: &mut IndexSet<String>) -> Vec<String> {
     let mut failures = Vec::new();
-    for ((name, loader), attempt) in loaded.loaders.iter().zip(loaded.first_attempts().await) {
-        let (path, schema) = (format!("sources.{name}.database"), loader.database.schema());
+    let schemas: Vec<Schema> = loaded.loaders.values().map(|loader| loader.database.schema()).collect();
+    let attempts =
+        join_all(loaded.loaders.values().zip(&schemas).map(|(loader, schema)| loader.make_all(schema))).await;
+    for (((name, loader), schema), attempt) in loaded.loaders.iter().zip(&schemas).zip(attempts) {
+        let (path, mut misfits) = (format!("sources.{name}.database"), loader.misfits());
         match attempt {
-            Attempt::Down(cause) => problems.add(&path, format!("the database cannot be reached: {cause}")),
-            Attempt::Wrong(failure) => failures.push(failure.to_string()),
-            Attempt::Ready => {
-                for (_, select, _) in &loader.selects {
+            Err(error) => problems.add(&path, format!("the database cannot be reached: {}", error.detail())),
+            Ok(()) if !misfits.is_empty() => {
+                failures.extend(loader.wanted.iter().filter_map(|wanted| misfits.remove(&wanted.name)));
+            }
+            Ok(()) => {
+                let selects: Vec<&Select> = loader.wanted.iter().map(|wanted| &wanted.select).collect();
+                for select in &selects {
                     let advice = schema.advice(select).await.map_err(|error| error.detail().to_owned());
                     warnings.extend(
                         problems.take(&path, advice).into_iter().flatten().map(|advice| format!("{name}: {advice}")),
                     );
                 }
-                let selects: Vec<_> = loader.selects.iter().map(|(_, select, _)| select).collect();
-                warnings.extend(problems.take(&path, reader(name, &schema, &selects).await).flatten());
+                warnings.extend(problems.take(&path, reader(name, schema, &selects).await).flatten());
             }
         }
     }

@@ -15,13 +15,14 @@ use crate::{
     catalog,
     config::{Config, Listen, Problems},
     failure::Failure,
-    keys, mcp, reload,
+    keys, mcp,
+    observe::MetricsPage,
+    reload::{self, Watch, read_finished},
     server::{self, Site},
-    sources::Attempt,
 };
 
 pub(crate) async fn serve(file: &Path, listen: Option<Listen>) -> Result<(), Failure> {
-    let (config, problems) = Config::read(file)?;
+    let (config, problems) = read_finished(file).await?;
     let listen = listen.or(config.listen.as_ref().map(|listen| listen.0)).unwrap_or_default();
     let listener = match server::bind(listen.0) {
         Ok(listener) => listener,
@@ -32,13 +33,13 @@ pub(crate) async fn serve(file: &Path, listen: Option<Listen>) -> Result<(), Fai
 }
 
 pub(crate) async fn serve_stdio(file: &Path, caller: Caller) -> Result<(), Failure> {
-    let read = Config::read(file)?;
-    let stamps = reload::stamps(&read.0);
+    let read = read_finished(file).await?;
+    let watch = Watch::new(&read.0);
     let (app, stop, hangup) = (Arc::new(App::new(read, None)?), stop_signal()?, listen_for(SignalKind::hangup())?);
-    Attempt::all_fit(app.loaded.load_full().attempts_so_far().await)?;
+    app.loaded.load_full().attempts_so_far().await;
     let served = tokio::select! {
-        served = mcp::stdio::serve(&app.toolbox, &caller, stop) => served,
-        () = reload::follow(&app, stamps, hangup) => Ok(()),
+        served = mcp::stdio::serve(&app, &caller, stop) => served,
+        () = reload::follow(&app, watch, hangup) => Ok(()),
     };
     app.close().await.and(served.map_err(Failure::failed))
 }
@@ -46,19 +47,19 @@ pub(crate) async fn serve_stdio(file: &Path, caller: Caller) -> Result<(), Failu
 pub(super) struct Server {
     pub(super) app: Arc<App>,
     listener: TcpListener,
-    stamps: reload::Stamps,
+    watch: Watch,
 }
 
 impl Server {
     pub(super) fn new(read: (Config, Problems), listener: TcpListener) -> Result<Self, Failure> {
-        let stamps = reload::stamps(&read.0);
+        let watch = Watch::new(&read.0);
         let app = Arc::new(App::new(read, Some(listener.local_addr().map_err(Failure::failed)?))?);
-        Ok(Self { app, listener, stamps })
+        Ok(Self { app, listener, watch })
     }
 
     /// Serves until SIGTERM or SIGINT, and then finishes the calls in flight. A second signal ends those.
     pub(super) async fn run(self) -> Result<(), Failure> {
-        let Self { app, listener, stamps } = self;
+        let Self { app, listener, watch } = self;
         let (stop, hangup, stopping) = (stop_signal()?, listen_for(SignalKind::hangup())?, CancellationToken::new());
         let config = app.loaded.load().config.clone();
         let secrets = keys::token_secrets(&config)?;
@@ -66,7 +67,12 @@ impl Server {
         if let Some((settings, metrics)) = config.metrics.as_ref().zip(app.observer.metrics()) {
             let listener = server::bind(settings.listen.0.0)?;
             tracing::info!("metrics are at http://{}/metrics", listener.local_addr().map_err(Failure::failed)?);
-            tokio::spawn(server::serve(listener, metrics, CancellationToken::new(), CancellationToken::new()));
+            tokio::spawn(server::serve(
+                listener,
+                Arc::new(MetricsPage { metrics, loaded: app.loaded.clone() }),
+                CancellationToken::new(),
+                CancellationToken::new(),
+            ));
         }
         let address = listener.local_addr().map_err(Failure::failed)?;
         let site = Arc::new(Site::new(app.clone(), Tokens::new(app.clone(), &secrets)?));
@@ -79,7 +85,7 @@ impl Server {
 
         let outcome = tokio::select! {
             Err(failure) = start(&app) => Err(failure),
-            () = reload::follow(&app, stamps, hangup) => Ok(()),
+            () = reload::follow(&app, watch, hangup) => Ok(()),
             () = stop => Ok(()),
         };
         stopping.cancel();
@@ -99,9 +105,12 @@ impl Server {
     }
 }
 
-/// Tries the sources and the store. One that is down is waited for; one that does not fit the config ends the server.
+/// Tries the sources and the store. One that is down is waited for, and a store that cannot be used ends the server.
 async fn start(app: &App) -> Result<(), Failure> {
-    let sources = async { Attempt::all_fit(app.loaded.load_full().first_attempts().await) };
+    let sources = async {
+        app.loaded.load_full().first_attempts().await;
+        Ok(())
+    };
     let store = async {
         while let Err(failure) = catalog::open(&app.catalog.store).await {
             let Failure::Failed(cause) = failure else { return Err(failure) };

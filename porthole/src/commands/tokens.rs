@@ -33,7 +33,10 @@ pub(super) fn sign(config: &Config, caller: &Caller, ttl: Duration) -> Result<St
 
 pub(crate) async fn revoke(file: &Path, tenant: &TenantId, subject: Option<&Subject>) -> Result<(), Failure> {
     let store = open_store(&Config::read_without_sources(file)?).await?;
-    let through = store.revoke(tenant, subject).await.map_err(store_failure)?;
+    let through = store.revoke(tenant, subject).await.map_err(|error| match error.kind() {
+        connector_core::ErrorKind::TooLarge => Failure::failed(error.message()),
+        _ => store_failure(error),
+    })?;
     // A token that is made right after this command must not fall into the revoked second.
     let next_second = SystemTime::UNIX_EPOCH + Duration::from_secs(through.as_second().unsigned_abs() + 1);
     tokio::time::sleep(next_second.duration_since(SystemTime::now()).unwrap_or_default().min(Duration::from_secs(1)))

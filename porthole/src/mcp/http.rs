@@ -5,7 +5,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use catalog_api::ApiError;
-use connector_core::{Caller, Toolbox};
+use connector_core::Caller;
 use http::{
     HeaderValue, Method, Request, StatusCode,
     header::{ALLOW, CONTENT_TYPE},
@@ -13,9 +13,10 @@ use http::{
 use hyper::body::Body as _;
 
 use super::{Exchange, MAX_MESSAGE};
+use crate::{app::App, messages::TOO_MUCH};
 
 pub(crate) async fn answer(
-    toolbox: &Toolbox,
+    app: &App,
     caller: &Caller,
     request: Request<Body>,
     request_id: &str,
@@ -36,9 +37,14 @@ pub(crate) async fn answer(
     if body.size_hint().lower() > MAX_MESSAGE as u64 {
         return Err(too_large());
     }
+    let length = body.size_hint().exact().map_or(MAX_MESSAGE, |length| length as usize);
+    let room = app.messages.room(caller.tenant(), length);
+    let room = room.ok_or_else(|| ApiError::new(StatusCode::TOO_MANY_REQUESTS, TOO_MUCH))?;
     let bytes = to_bytes(body, MAX_MESSAGE).await.map_err(|_| too_large())?;
-    let reply = Exchange { toolbox, caller, headers: Some(&head.headers), request_id }.answer(&bytes).await;
-    let (has_body, mut response) = (!reply.body.is_empty(), Response::new(Body::from(reply.body)));
+    let exchange = Exchange { toolbox: &app.toolbox, caller, headers: Some(&head.headers), request_id, room: &room };
+    let reply = exchange.answer(&bytes).await;
+    let has_body = !reply.body.is_empty();
+    let mut response = Response::new(Body::from(room.holding(reply.body)));
     *response.status_mut() = reply.status;
     if has_body {
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));

@@ -14,6 +14,8 @@ use connector_mcp::protocol::{LEGACY_VERSIONS, MODERN_VERSION, code, decode_head
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
+use crate::messages::{Room, TOO_MUCH};
+
 /// The largest message.
 const MAX_MESSAGE: usize = 262_144;
 /// Only revision 2025-03-26 has batches.
@@ -27,6 +29,8 @@ struct Exchange<'a> {
     /// Over HTTP, the headers that mirror parts of the message.
     headers: Option<&'a HeaderMap>,
     request_id: &'a str,
+    /// Where each answer is counted as it is made.
+    room: &'a Room,
 }
 
 /// The answer. Its body is empty for a notification.
@@ -134,7 +138,7 @@ impl Exchange<'_> {
         match self.result(method, message.params, &mut body).await {
             Ok(()) => {
                 body.extend_from_slice(b"}}");
-                Reply { status: StatusCode::OK, body }
+                if self.room.try_grow(body.len()) { Reply { status: StatusCode::OK, body } } else { too_much(Some(id)) }
             }
             Err(fault) => fault.reply(Some(id)),
         }
@@ -160,10 +164,9 @@ impl Exchange<'_> {
             }
             ("tools/list", _) => {
                 let failure = |error: Error| Fault::new(StatusCode::OK, code::INTERNAL_ERROR, error.to_string());
-                put(&format!(
-                    r#""tools":{}{freshness}"#,
-                    listing(&self.toolbox.list(self.caller).await.map_err(failure)?)
-                ));
+                put(r#""tools":"#);
+                put(&listing(&self.toolbox.list(self.caller).await.map_err(failure)?));
+                put(freshness);
             }
             ("server/discover", true) => {
                 put(&format!(r#""supportedVersions":{},"capabilities":{{"tools":{{}}}}{freshness}"#, versions()))
@@ -267,16 +270,13 @@ impl Exchange<'_> {
 }
 
 /// The array that `tools/list` gives.
-pub(crate) fn listing(tools: &[Arc<Tool>]) -> Value {
-    let entry = |tool: &Arc<Tool>| {
-        let mut entry =
-            json!({ "name": tool.name(), "description": tool.description(), "inputSchema": tool.input_schema() });
-        if tool.is_read_only() {
-            entry["annotations"] = json!({ "readOnlyHint": true });
-        }
-        entry
-    };
-    tools.iter().map(entry).collect()
+pub(crate) fn listing(tools: &[Arc<Tool>]) -> String {
+    let definitions: Vec<&str> = tools.iter().map(|tool| tool.definition()).collect();
+    ["[", &definitions.join(","), "]"].concat()
+}
+
+fn too_much(id: Option<&RawValue>) -> Reply {
+    Fault::new(StatusCode::OK, code::INTERNAL_ERROR, format!("rate_limited: {TOO_MUCH}.")).reply(id)
 }
 
 fn versions() -> Value {

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, io, pin::pin};
 
-use connector_core::{Caller, Toolbox};
+use connector_core::Caller;
 use connector_mcp::protocol::code;
 use futures_util::{
     FutureExt, StreamExt,
@@ -12,13 +12,14 @@ use futures_util::{
 use tokio::io::{AsyncWriteExt, stdin, stdout};
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
-use super::{Exchange, Fault, MAX_MESSAGE, Message, Params, new_request_id};
+use super::{Exchange, Fault, MAX_MESSAGE, Message, Params, new_request_id, too_much};
+use crate::app::App;
 
 /// Past this many unanswered requests, no more are read.
 const MAX_IN_FLIGHT: usize = 1_024;
 
 /// Serves until the input ends or `stop` completes, and then answers the requests in flight.
-pub(crate) async fn serve(toolbox: &Toolbox, caller: &Caller, stop: impl Future<Output = ()>) -> io::Result<()> {
+pub(crate) async fn serve(app: &App, caller: &Caller, stop: impl Future<Output = ()>) -> io::Result<()> {
     let mut lines =
         FramedRead::new(stdin(), AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MAX_MESSAGE));
     let (mut stop, mut output, mut reading, mut overlong) = (pin!(stop), stdout(), true, false);
@@ -43,9 +44,7 @@ pub(crate) async fn serve(toolbox: &Toolbox, caller: &Caller, stop: impl Future<
                 Some(Ok(line)) => {
                     let (id, cancelled) = ids(&line);
                     cancelled.and_then(|id| cancellers.remove(&id)).inspect(AbortHandle::abort);
-                    let (work, canceller) = abortable(async move {
-                        Exchange { toolbox, caller, headers: None, request_id: &new_request_id() }.answer(&line).await.body
-                    });
+                    let (work, canceller) = abortable(async move { answer(app, caller, &line).await });
                     cancellers.insert(id.clone(), canceller);
                     in_flight.push(work.map(|answered| (id, answered.unwrap_or_default())));
                 }
@@ -58,6 +57,15 @@ pub(crate) async fn serve(toolbox: &Toolbox, caller: &Caller, stop: impl Future<
         }
     }
     Ok(())
+}
+
+async fn answer(app: &App, caller: &Caller, line: &[u8]) -> Vec<u8> {
+    let Some(room) = app.messages.room(caller.tenant(), line.len()) else {
+        return too_much(serde_json::from_slice::<Message<'_>>(line).ok().and_then(|message| message.id)).body;
+    };
+    let exchange =
+        Exchange { toolbox: &app.toolbox, caller, headers: None, request_id: &new_request_id(), room: &room };
+    exchange.answer(line).await.body
 }
 
 /// The message's own id, and that of the request which it cancels.

@@ -1,5 +1,8 @@
 //! Prometheus metrics, by tool and outcome and never by tenant.
 
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
 use axum::{
     body::Body,
     response::{IntoResponse, Response},
@@ -13,7 +16,7 @@ use prometheus_client::{
 };
 
 use super::{Lines, tool_label};
-use crate::server::Handler;
+use crate::{server::Handler, sources::Loaded};
 
 const SECONDS: [f64; 10] = [0.000_5, 0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 10.0];
 
@@ -24,6 +27,7 @@ pub(crate) struct Metrics {
     calls: Family<Labels<2>, Counter>,
     durations: Family<Labels<1>, Histogram>,
     bytes: Family<Labels<1>, Counter>,
+    withheld: Family<Labels<1>, Gauge>,
     audit: Lines,
     audit_ready: Gauge,
     audit_dropped: Gauge,
@@ -36,6 +40,7 @@ impl Metrics {
             calls: Family::default(),
             durations: Family::new_with_constructor(|| Histogram::new(SECONDS)),
             bytes: Family::default(),
+            withheld: Family::default(),
             audit,
             audit_ready: Gauge::default(),
             audit_dropped: Gauge::default(),
@@ -44,6 +49,7 @@ impl Metrics {
         registry.register("calls", "Tool calls", metrics.calls.clone());
         registry.register("call_duration_seconds", "How long calls took", metrics.durations.clone());
         registry.register("result_bytes", "Bytes of results", metrics.bytes.clone());
+        registry.register("tool_withheld", "1 while a tool is not offered", metrics.withheld.clone());
         registry.register("audit_ready", "1 while audit records can be written", metrics.audit_ready.clone());
         registry.register("audit_dropped_lines", "Lines for which there was no room", metrics.audit_dropped.clone());
         metrics
@@ -58,15 +64,27 @@ impl Metrics {
     }
 }
 
-impl Handler for Metrics {
+/// Serves `/metrics`.
+pub(crate) struct MetricsPage {
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) loaded: Arc<ArcSwap<Loaded>>,
+}
+
+impl Handler for MetricsPage {
     async fn handle(&self, request: Request<Body>) -> Response {
         if request.uri().path() != "/metrics" {
             return StatusCode::NOT_FOUND.into_response();
         }
-        self.audit_ready.set(self.audit.trouble().is_none().into());
-        self.audit_dropped.set(self.audit.dropped().cast_signed());
+        let metrics = &self.metrics;
+        metrics.audit_ready.set(metrics.audit.trouble().is_none().into());
+        metrics.audit_dropped.set(metrics.audit.dropped().cast_signed());
+        // A reload may have taken tools away.
+        metrics.withheld.clear();
+        for tool in self.loaded.load().tools_now() {
+            metrics.withheld.get_or_create(&[("tool", tool.name().into())]).set(tool.is_withheld().into());
+        }
         let mut text = String::new();
-        match encode(&mut text, &self.registry) {
+        match encode(&mut text, &metrics.registry) {
             Ok(()) => {
                 ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text).into_response()
             }

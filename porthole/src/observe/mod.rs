@@ -2,6 +2,7 @@
 
 mod lines;
 mod metrics;
+mod refusals;
 mod sink;
 mod traces;
 
@@ -15,9 +16,15 @@ use std::{
     time::SystemTime,
 };
 
-use connector_core::{Audit, Record, Subject, TenantId, lock};
+use connector_core::{
+    Audit, Record, Subject, TenantId, async_trait,
+    fair::{Cache, Rate},
+    lock,
+};
 use lines::Lines;
-pub(crate) use metrics::Metrics;
+use metrics::Metrics;
+pub(crate) use metrics::MetricsPage;
+use refusals::Refusals;
 use serde::{Serialize, Serializer};
 use tokio::signal::unix::{SignalKind, signal};
 use traces::Traces;
@@ -30,8 +37,13 @@ use crate::{
     failure::Failure,
 };
 
-/// How many calls are kept for the console, across all tenants.
-const RECENT: usize = 4_096;
+/// How many of a tenant's calls are kept for the console, the memory for all tenants', and what one call takes of it.
+const RECENT: usize = 100;
+const RECENT_BUDGET: usize = 4_000_000;
+const RECENT_WEIGHT: usize = 400;
+/// How many of a tenant's refused calls get a record of their own, and how many of its failures a line in the log.
+const LINES_PER_SECOND: u32 = 20;
+const BURST_OF_LINES: u32 = 200;
 
 pub(crate) static STDERR: LazyLock<Lines> = LazyLock::new(Lines::stderr);
 
@@ -57,7 +69,11 @@ struct Sinks {
     alarmed: AtomicBool,
     metrics: Option<Arc<Metrics>>,
     traces: Option<Traces>,
-    recent: Mutex<VecDeque<(TenantId, RecentCall)>>,
+    /// By tenant, with the newest first.
+    recent: Mutex<Cache<VecDeque<RecentCall>>>,
+    refusal_lines: Rate,
+    refusals: Arc<Refusals>,
+    failure_lines: Rate,
 }
 
 /// One call. It has no argument values and no result.
@@ -101,12 +117,15 @@ impl Observer {
         let metrics = config.metrics.as_ref().map(|_| Arc::new(Metrics::new(audit.clone())));
         let traces = config.traces.as_ref().and_then(|settings| Traces::new(config, settings, problems));
         Some(Self(Arc::new(Sinks {
+            refusals: Refusals::new(audit.clone()),
             audit,
             has_file: config.audit.is_some(),
             alarmed: AtomicBool::new(false),
             metrics,
             traces,
-            recent: Mutex::default(),
+            recent: Mutex::new(Cache::new(RECENT_BUDGET)),
+            refusal_lines: Rate::new(LINES_PER_SECOND, BURST_OF_LINES),
+            failure_lines: Rate::new(LINES_PER_SECOND, BURST_OF_LINES),
         })))
     }
 
@@ -114,9 +133,21 @@ impl Observer {
         self.0.metrics.clone()
     }
 
-    pub(crate) fn recent(&self, tenant: &TenantId, most: usize) -> Vec<RecentCall> {
-        let recent = lock(&self.0.recent);
-        recent.iter().rev().filter(|(whose, _)| whose == tenant).take(most).map(|(_, call)| call.clone()).collect()
+    pub(crate) fn recent(&self, tenant: &TenantId) -> Vec<RecentCall> {
+        lock(&self.0.recent).get(tenant.as_str()).map_or_else(Vec::new, |calls| calls.clone().into())
+    }
+
+    fn remember(&self, tenant: &TenantId, call: RecentCall) {
+        let mut recent = lock(&self.0.recent);
+        let Some(calls) = recent.get(tenant.as_str()) else {
+            return recent.insert(tenant.as_str(), tenant, [call].into(), RECENT_WEIGHT);
+        };
+        calls.push_front(call);
+        if calls.len() > RECENT {
+            calls.pop_back();
+        } else {
+            recent.grow(tenant.as_str(), RECENT_WEIGHT);
+        }
     }
 
     pub(crate) fn is_ready(&self) -> bool {
@@ -140,6 +171,7 @@ impl Observer {
         let sinks = self.0.clone();
         let flush = move || {
             sinks.traces.as_ref().inspect(|traces| traces.close());
+            sinks.refusals.write();
             if sinks.audit.flush() {
                 return Ok(());
             }
@@ -153,9 +185,15 @@ impl Observer {
     }
 }
 
+#[async_trait]
 impl Audit for Observer {
     fn record(&self, record: &Record<'_>) {
         let (sinks, tenant) = (&self.0, record.caller.tenant());
+        sinks.metrics.as_ref().inspect(|metrics| metrics.record(record));
+        let has_own_line = record.admitted || sinks.audit.has_room() && sinks.refusal_lines.try_spend(tenant);
+        if !has_own_line {
+            return sinks.refusals.count(record);
+        }
         let call = RecentCall {
             time: record.time,
             subject: record.caller.subject().cloned(),
@@ -165,18 +203,12 @@ impl Audit for Observer {
             bytes: record.bytes,
             request_id: record.trace.request_id.clone(),
         };
-        let mut line = Vec::with_capacity(256);
-        // Writing these fields to memory cannot fail.
-        let _ = serde_json::to_writer(&mut line, &AuditLine { tenant, call: &call });
-        line.push(b'\n');
-        // Refusals go on while the sink is blocked, and must not crowd out a call that may have read something.
-        if record.known {
-            sinks.audit.keep(&line)
-        } else {
-            sinks.audit.push(&line)
-        }
+        sinks.audit.keep(&json_line(&AuditLine { tenant, call: &call }));
 
-        if let Some(cause) = record.error.and_then(|error| error.cause()).filter(|_| record.known) {
+        if let Some(cause) = record.error.and_then(|error| error.cause())
+            && record.known
+            && sinks.failure_lines.try_spend(tenant)
+        {
             tracing::warn!(
                 request_id = call.request_id,
                 tool = record.tool,
@@ -185,18 +217,25 @@ impl Audit for Observer {
                 "a call failed"
             );
         }
-        sinks.metrics.as_ref().inspect(|metrics| metrics.record(record));
         sinks.traces.as_ref().inspect(|traces| traces.record(record));
-        let mut recent = lock(&sinks.recent);
-        if recent.len() == RECENT {
-            recent.pop_front();
-        }
-        recent.push_back((tenant.clone(), call));
+        self.remember(tenant, call);
     }
 
     fn ready(&self) -> bool {
         self.is_ready()
     }
+
+    async fn written(&self) -> bool {
+        self.0.audit.written().await
+    }
+}
+
+fn json_line(record: &impl Serialize) -> Vec<u8> {
+    let mut line = Vec::with_capacity(256);
+    // Writing a record's fields to memory cannot fail.
+    let _ = serde_json::to_writer(&mut line, record);
+    line.push(b'\n');
+    line
 }
 
 /// The tool's name where the operator chose it. Other names are a caller's or a tenant's, and without number.

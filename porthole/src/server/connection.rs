@@ -13,7 +13,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use connector_core::lock;
+use connector_core::{Caller, lock};
 use http::{HeaderValue, Request, header::CONNECTION};
 use hyper::{
     body::{Body, Frame, Incoming, SizeHint},
@@ -28,7 +28,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::Handler;
+use super::{Handler, sockets::Seat};
 
 /// For a whole request to arrive, from its first byte.
 const RECEIVING: Duration = Duration::from_secs(10);
@@ -37,19 +37,33 @@ const IDLE: Duration = Duration::from_secs(75);
 /// How often those are checked, and so how long an idle connection stays open once we are stopping.
 const TICK: Duration = Duration::from_millis(500);
 const MAX_HEADER_BYTES: usize = 32_768;
+/// hyper would let the buffer of a connection grow to 400 KB, and keep that while it is idle.
+const MAX_BUFFER: usize = MAX_HEADER_BYTES + 8_192;
 
 #[derive(Clone, Copy)]
-enum Phase {
+pub(super) enum Phase {
     Idle(Instant),
     Receiving(Instant),
     Working,
 }
 
-type Shared = Arc<Mutex<Phase>>;
+pub(super) type SharedPhase = Arc<Mutex<Phase>>;
 
-pub(super) async fn serve(stream: TcpStream, handler: Arc<impl Handler>, stopping: CancellationToken) {
+impl Phase {
+    /// That of a new connection.
+    pub(super) fn begin() -> SharedPhase {
+        Arc::new(Mutex::new(Self::Receiving(Instant::now())))
+    }
+}
+
+pub(super) async fn serve(
+    stream: TcpStream,
+    phase: SharedPhase,
+    seat: Seat,
+    handler: Arc<impl Handler>,
+    stopping: CancellationToken,
+) {
     let _ = stream.set_nodelay(true);
-    let phase: Shared = Arc::new(Mutex::new(Phase::Receiving(Instant::now())));
     let service = service_fn(|request: Request<Incoming>| async {
         let is_whole = request.body().is_end_stream();
         match &mut *lock(&phase) {
@@ -59,17 +73,18 @@ pub(super) async fn serve(stream: TcpStream, handler: Arc<impl Handler>, stoppin
         }
         let request = request.map(|inner| axum::body::Body::new(Watched { inner, phase: phase.clone() }));
         let mut response = handler.handle(request).await;
+        let is_kept = response.extensions().get::<Caller>().is_none_or(|caller| seat.keep_for(caller.tenant()));
         *lock(&phase) = Phase::Idle(Instant::now());
         // Told to close, a proxy does not reuse the connection just as we drop it.
-        if stopping.is_cancelled() {
+        if stopping.is_cancelled() || !is_kept {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         Ok::<_, Infallible>(response)
     });
     let io = TokioIo::new(Watched { inner: stream, phase: phase.clone() });
     let mut builder = http1::Builder::new();
-    let mut connection =
-        pin!(builder.header_read_timeout(None).max_header_size(MAX_HEADER_BYTES).serve_connection(io, service));
+    builder.header_read_timeout(None).max_header_size(MAX_HEADER_BYTES).max_buf_size(MAX_BUFFER);
+    let mut connection = pin!(builder.serve_connection(io, service));
     let (mut ticks, mut warned) = (interval_at(Instant::now() + TICK, TICK), false);
     loop {
         tokio::select! {
@@ -90,7 +105,7 @@ pub(super) async fn serve(stream: TcpStream, handler: Arc<impl Handler>, stoppin
 /// The socket or a request's body, which moves the phase on as it is read.
 struct Watched<T> {
     inner: T,
-    phase: Shared,
+    phase: SharedPhase,
 }
 
 impl Body for Watched<Incoming> {

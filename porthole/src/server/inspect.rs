@@ -30,11 +30,11 @@ struct RecentCalls {
 
 /// List recent calls
 ///
-/// Up to 100 of the tenant's, among the last 4,096 calls that this replica served.
+/// Up to 100 of the tenant's that this replica served, as far as it still has them in memory.
 #[utoipa::path(get, path = "/v1/agents/calls", operation_id = "listRecentCalls", tag = "inspection",
     responses((status = OK, description = "The calls.", body = RecentCalls)))]
 async fn list_calls(State(app): State<Arc<App>>, Extension(caller): Extension<Caller>) -> Json<RecentCalls> {
-    Json(RecentCalls { items: app.observer.recent(caller.tenant(), 100), has_more: false })
+    Json(RecentCalls { items: app.observer.recent(caller.tenant()), has_more: false })
 }
 
 /// What the caller's tools read.

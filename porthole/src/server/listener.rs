@@ -7,18 +7,17 @@ use http::Request;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
     net::{TcpListener, TcpSocket, TcpStream},
-    time::{Instant, sleep},
+    time::sleep,
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::connection;
+use super::{connection, sockets::Sockets};
 use crate::failure::Failure;
 
-/// Connections past this are closed at once.
-const MAX_CONNECTIONS: usize = 10_000;
 const BACKLOG: u32 = 4_096;
 
 pub(crate) trait Handler: Send + Sync + 'static {
+    /// An answer to a tenant has its `Caller` among its extensions, and the connection then counts as that tenant's.
     fn handle(&self, request: Request<Body>) -> impl Future<Output = Response> + Send;
 }
 
@@ -43,15 +42,12 @@ pub(crate) async fn serve(
     abandon: CancellationToken,
 ) {
     let connections = TaskTracker::new();
-    let mut warned: Option<Instant> = None;
-    let mut take = |stream: TcpStream| {
-        if connections.len() < MAX_CONNECTIONS {
-            let served = connection::serve(stream, handler.clone(), stopping.child_token());
-            connections.spawn(abandon.child_token().run_until_cancelled_owned(served));
-        } else if warned.is_none_or(|at| at.elapsed() > Duration::from_secs(10)) {
-            warned = Some(Instant::now());
-            tracing::warn!("{MAX_CONNECTIONS} connections are open, and new ones are closed");
-        }
+    let sockets = Sockets::new();
+    let take = |stream: TcpStream| {
+        let (phase, close) = (connection::Phase::begin(), abandon.child_token());
+        let seat = sockets.seat(phase.clone(), close.clone());
+        let served = connection::serve(stream, phase, seat, handler.clone(), stopping.child_token());
+        connections.spawn(close.run_until_cancelled_owned(served));
     };
     while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
         match accepted {

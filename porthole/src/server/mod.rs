@@ -4,6 +4,7 @@ mod connection;
 mod console;
 mod inspect;
 mod listener;
+mod sockets;
 
 use std::{
     net::IpAddr,
@@ -12,13 +13,14 @@ use std::{
 
 use axum::{
     Json, Router,
-    body::Body,
+    body::{Body, HttpBody, to_bytes},
     response::{IntoResponse, Response},
     routing::get,
 };
 use catalog_api::{ApiError, Authenticator};
+use connector_core::Caller;
 use http::{
-    HeaderMap, HeaderName, HeaderValue, Request, StatusCode,
+    HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode,
     header::{CACHE_CONTROL, HOST, ORIGIN},
 };
 pub(crate) use inspect::INSPECT_SCOPE;
@@ -28,7 +30,7 @@ use tower_service::Service;
 use tracing::Instrument;
 use utoipa::openapi::OpenApi;
 
-use crate::{app::App, auth::Tokens, config::Config, mcp};
+use crate::{app::App, auth::Tokens, config::Config, mcp, messages::TOO_MUCH};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
@@ -71,11 +73,27 @@ impl Site {
         self.admit(&self.app.loaded.load().config, request.headers(), !path.starts_with("/oauth/"))?;
         if matches!(path, "/mcp" | "/mcp/") {
             let caller = self.tokens.authenticate(request.headers()).await?;
-            return mcp::http::answer(&self.app.toolbox, &caller, request, request_id).await;
+            let mut response = mcp::http::answer(&self.app, &caller, request, request_id).await?;
+            response.extensions_mut().insert(caller);
+            return Ok(response);
         }
+        let only_reads = request.method() == Method::GET;
         let mut router = self.router.get_or_init(|| self.new_router()).clone();
         let Ok(response) = router.call(request).instrument(tracing::error_span!("request", request_id)).await;
-        Ok(response)
+        // The answer to a write is small, and must not be taken back once the write is done.
+        if only_reads { self.count_until_sent(response).await } else { Ok(response) }
+    }
+
+    /// Counts an answer of the API among its tenant's messages.
+    async fn count_until_sent(&self, response: Response) -> Result<Response, ApiError> {
+        let (Some(caller), Some(length)) = (response.extensions().get::<Caller>(), response.size_hint().exact()) else {
+            return Ok(response);
+        };
+        let room = self.app.messages.room(caller.tenant(), length as usize);
+        let room = room.ok_or_else(|| ApiError::new(StatusCode::TOO_MANY_REQUESTS, TOO_MUCH))?;
+        let (head, body) = response.into_parts();
+        let body = to_bytes(body, usize::MAX).await.map_err(connector_core::Error::internal)?;
+        Ok(Response::from_parts(head, room.holding(body).into()))
     }
 
     fn new_router(&self) -> Router {

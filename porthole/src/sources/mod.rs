@@ -2,6 +2,7 @@
 
 mod database;
 mod http;
+mod loader;
 mod mcp;
 mod network;
 
@@ -12,10 +13,11 @@ use connector_core::{Error, Keyring, Limits, Tool};
 use connector_db::Database;
 use connector_http::HttpSource;
 use connector_mcp::Lockfile;
-pub(crate) use database::{Attempt, Loader};
 use futures_util::future::join_all;
 pub(crate) use http::read_document;
 use indexmap::IndexMap;
+use loader::withheld;
+pub(crate) use loader::{Loader, Wanted};
 pub(crate) use mcp::{discover, live_definitions, read_lock, try_tools};
 pub(crate) use network::{client, guarded};
 use tokio::time::timeout;
@@ -74,7 +76,7 @@ pub(crate) fn open(
 pub(crate) struct Loaded {
     pub(crate) config: Arc<Config>,
     pub(crate) sources: Sources,
-    /// In the config's order. A database's tools are withheld until its schema has been read.
+    /// In the config's order. A database's tools are withheld until its schema has been read, and while they do not fit it.
     pub(crate) tools: IndexMap<String, Slot>,
     pub(crate) loaders: IndexMap<String, Arc<Loader>>,
     lock: Lockfile,
@@ -110,15 +112,13 @@ impl Loaded {
                 Source::Database(_) => database::select(&draft, problems).map(|select| {
                     let slot = match earlier.and_then(|earlier| earlier.same_tool(&config, name)) {
                         Some(tool) => Arc::new(ArcSwap::new(tool)),
-                        None => slot(
-                            Tool::withheld(
-                                name,
-                                Error::unavailable("its database has not been reached, or does not fit it"),
-                            )
-                            .with_subject_needed(select.needs_subject()),
-                        ),
+                        None => slot(withheld(name, &select, Error::unavailable("its database has not been reached"))),
                     };
-                    selects.entry(settings.source.clone()).or_default().push((name.clone(), select, slot.clone()));
+                    selects.entry(settings.source.clone()).or_default().push(Wanted {
+                        name: name.clone(),
+                        select,
+                        slot: slot.clone(),
+                    });
                     slot
                 }),
             };
@@ -145,6 +145,10 @@ impl Loaded {
 
     pub(crate) async fn list(&self) -> Vec<Arc<Tool>> {
         self.attempts_so_far().await;
+        self.tools_now()
+    }
+
+    pub(crate) fn tools_now(&self) -> Vec<Arc<Tool>> {
         self.tools.values().map(|slot| slot.load_full()).collect()
     }
 
@@ -152,15 +156,14 @@ impl Loaded {
         self.loaders.get(&self.config.tools.get(tool)?.source)
     }
 
-    /// Tries every database, and gives what came of each.
-    pub(crate) async fn first_attempts(&self) -> Vec<Attempt> {
-        join_all(self.loaders.values().map(Loader::first_attempt)).await
+    /// Tries every database, and follows their schemas from then on.
+    pub(crate) async fn first_attempts(&self) {
+        join_all(self.loaders.values().map(Loader::first_attempt)).await;
     }
 
-    /// The same, leaving out those that are slow to answer.
-    pub(crate) async fn attempts_so_far(&self) -> Vec<Attempt> {
-        let attempts = join_all(self.loaders.values().map(|loader| timeout(PATIENCE, loader.first_attempt()))).await;
-        attempts.into_iter().flatten().collect()
+    /// The same, without waiting for those that are slow to answer.
+    pub(crate) async fn attempts_so_far(&self) {
+        let _ = timeout(PATIENCE, self.first_attempts()).await;
     }
 
     /// Waits for calls in flight, then closes connections and ends child processes.

@@ -13,7 +13,7 @@ use super::{
     ways::{self, Tables, Verdict, Way, Ways},
     yaml,
 };
-use crate::{failure::Failure, sources::Source};
+use crate::{failure::Failure, sources::Source, sources::Wanted};
 
 const PASSWORD: &str = "DATABASE_PASSWORD";
 const MAX_CANDIDATES: usize = 10;
@@ -75,7 +75,7 @@ async fn from_schema(
     // The database has the last word on each tool, as it has in `check`.
     let (first, mut refused) = (Layout::new(&tables, &ways, &unfit), Vec::new());
     let loaded = target.load(&first.text(head), secret)?;
-    for (tool, select, _) in loaded.loaders.values().flat_map(|loader| &loader.selects) {
+    for Wanted { name: tool, select, .. } in loaded.loaders.values().flat_map(|loader| &loader.wanted) {
         match schema.tool(tool, "A draft.", select).await {
             Ok(_) => {}
             Err(SetupError::Unavailable(error)) => return Err(unreachable(&error)),

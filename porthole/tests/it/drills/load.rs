@@ -103,3 +103,9 @@ pub(crate) fn records(lines: &str) -> Vec<Value> {
     let whole = lines.split_inclusive('\n').filter(|line| line.starts_with(r#"{"tenant""#) && line.ends_with('\n'));
     whole.map(|line| serde_json::from_str(line).unwrap_or_else(|_| panic!("a torn record: {line}"))).collect()
 }
+
+/// How many calls these lines account for, with records of their own or in counts. `None` is any outcome.
+pub(crate) fn accounted(lines: &str, outcome: Option<&str>) -> usize {
+    let matching = records(lines).into_iter().filter(|record| outcome.is_none_or(|wanted| record["outcome"] == wanted));
+    matching.map(|record| record["count"].as_u64().unwrap_or(1) as usize).sum()
+}

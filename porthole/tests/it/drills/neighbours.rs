@@ -5,7 +5,7 @@ use std::time::Instant;
 use serde_json::json;
 use tokio::task::JoinSet;
 
-use super::load::{ORDERS, batch, kind};
+use super::load::{Load, ORDERS, accounted, batch, kind};
 use crate::fixture::{Http, Project, SHOP, sql, until};
 
 /// A shop with two connections, whose tool `endless` holds one until it is cancelled.
@@ -61,15 +61,25 @@ async fn by_default_slow_queries_take_256_places_and_half_of_the_pool() {
     assert_eq!(server.call(&acme, "orders", json!({})).await.as_deref(), Ok(ORDERS[0]));
 }
 
-#[tokio::test]
-async fn past_8192_calls_in_flight_load_is_shed_until_they_end() {
-    let project = slow_shop("limits: { calls_per_second: 100000, concurrent_calls: 100000 }").await;
-    let (server, acme, globex) = (project.serve().await, project.token("acme"), project.token("globex"));
-    let mut slow = overfill(&project, &server, &acme, 8_192).await;
-    assert_eq!(kind(&server.call(&globex, "orders", json!({})).await.unwrap_err()), "rate_limited");
+#[tokio::test(flavor = "multi_thread")]
+async fn tenants_that_hang_on_one_source_are_shed_and_others_are_served() {
+    let project = slow_shop("").await;
+    let healthy = "  healthy: { database: 'sqlite:shop.db' }\ntools:";
+    let config =
+        project.read("porthole.yaml").replace("tools:", healthy).replace("source: shop\n", "source: healthy\n");
+    project.write("porthole.yaml", config);
+    let server = project.serve().await;
+    let load = Load::orders(&project, &server);
+    let mut slow = JoinSet::new();
+    for token in (0..32).map(|tenant| project.token(&format!("t{tenant}"))) {
+        for _ in 0..256 / 32 {
+            let (server, token) = (server.clone(), token.clone());
+            slow.spawn(async move { batch(&server, &token, "endless").await });
+        }
+    }
+    // Each tenant keeps its 16, and together they get 4,080 more.
+    let shed = 32 * 256 - 32 * 16 - 4_080;
+    until("the rest are shed", async || accounted(&project.read("audit.jsonl"), Some("rate_limited")) == shed).await;
+    load.finish(&[]).await;
     assert_eq!(server.get("/readyz").await.status, 200);
-
-    slow.shutdown().await;
-    until("calls are served", async || server.call(&globex, "orders", json!({})).await.as_deref() == Ok(ORDERS[1]))
-        .await;
 }

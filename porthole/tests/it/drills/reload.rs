@@ -1,9 +1,16 @@
 //! The config and the lock change under a server that is being called.
 
-use std::{fs, path::Path};
+use std::{
+    fs::{self, File},
+    io::Write,
+    os::unix::fs::symlink,
+    path::Path,
+    time::Duration,
+};
 
 use axum::{Json, Router, routing::get};
 use serde_json::json;
+use tokio::time::sleep;
 
 use super::load::{Load, ORDERS, kind};
 use crate::{
@@ -68,7 +75,7 @@ async fn a_bad_empty_or_missing_file_changes_nothing_and_says_why() {
         ("# nothing\n".into(), "porthole.yaml is empty"),
         (SHOP.replace("shop.db", "gone.db"), "the new database cannot be reached"),
         (SHOP.replace("[id]", "[id"), "not valid YAML"),
-        (SHOP.replace("[id]", "[di]"), "porthole.yaml:11: tools.orders.columns.0: orders has no column di"),
+        (SHOP.replace("[id]", "[id, id]"), "porthole.yaml:11: tools.orders.columns: id is shown twice"),
         (SHOP[..SHOP.find("    tenant").unwrap()].into(), "every tool must say how it is scoped"),
     ] {
         change(&server, why, || project.write("porthole.yaml", config)).await;
@@ -81,33 +88,88 @@ async fn a_bad_empty_or_missing_file_changes_nothing_and_says_why() {
     load.finish(&[]).await;
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_file_that_is_still_being_written_is_not_applied() {
-    use std::{
-        io::Write,
-        time::{Duration, Instant},
-    };
+/// How a half-written config gets its place.
+#[derive(Clone, Copy, Debug)]
+enum Arrival {
+    InPlace,
+    AsNewFile,
+    ByRename,
+}
 
-    let project = Project::shop("").await;
-    let (server, token) = (project.serve().await, project.token("acme"));
-    let mut file = fs::File::options().append(true).open(project.path("porthole.yaml")).unwrap();
-    // So far the file is valid, and lacks the scope that is yet to come.
-    let (mut last, mut longest) = (Instant::now(), Duration::ZERO);
-    file.write_all(EXTRA.as_bytes()).unwrap();
-    server.signal("HUP");
-    for piece in ["#\n"; 100].into_iter().chain(["    scopes: [a]\n"]) {
-        std::thread::sleep(Duration::from_millis(10));
-        let now = Instant::now();
-        file.write_all(piece.as_bytes()).unwrap();
-        (longest, last) = (longest.max(last.elapsed()), now);
+#[tokio::test(flavor = "multi_thread")]
+async fn nothing_is_applied_while_its_writer_has_it_open() {
+    for arrival in [Arrival::InPlace, Arrival::AsNewFile, Arrival::ByRename] {
+        let project = Project::shop("").await;
+        let (server, token) = (project.serve().await, project.token("acme"));
+        let load = Load::orders(&project, &server);
+        let (config, draft) = (project.path("porthole.yaml"), project.path("draft"));
+        let mut file = match arrival {
+            Arrival::InPlace => File::create(&config),
+            Arrival::AsNewFile => fs::remove_file(&config).and_then(|()| File::create(&config)),
+            Arrival::ByRename => File::create(&draft).inspect(|_| fs::rename(&draft, &config).unwrap()),
+        }
+        .unwrap();
+        // So far the file is valid, and lacks the scope that is yet to come.
+        write!(file, "{SHOP}{EXTRA}").unwrap();
+        server.until_logged("once its writer has closed it").await;
+        server.signal("HUP");
+        drop(File::options().append(true).open(&config));
+        sleep(Duration::from_secs(1)).await;
+        assert_eq!(server.tools(&token).await, ["orders"], "{arrival:?}");
+
+        writeln!(file, "    scopes: [a]").unwrap();
+        change(&server, APPLIED, || drop(file)).await;
+        assert_eq!(server.tools(&project.token("acme --scope a")).await, ["orders", "extra"]);
+        assert_eq!(server.tools(&token).await, ["orders"]);
+        load.finish(&[]).await;
     }
-    // A busy machine can hold this writer up for longer than the server waits.
-    assert!(!server.log().contains(APPLIED) || longest > Duration::from_millis(240));
-    let entitled = project.token("acme --scope a");
-    until("the whole file holds", async || {
-        server.tools(&entitled).await.len() == 2 && server.tools(&token).await == ["orders"]
-    })
-    .await;
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test(flavor = "multi_thread")]
+async fn a_writer_that_cannot_be_seen_is_waited_for_too() {
+    let project = Project::shop("").await;
+    // Under another name, the writer's descriptor looks like one of another file, as it does from another container.
+    fs::hard_link(project.path("porthole.yaml"), project.path("elsewhere")).unwrap();
+    let (server, token) = (project.serve().await, project.token("acme"));
+    let mut file = File::options().append(true).open(project.path("elsewhere")).unwrap();
+    write!(file, "{EXTRA}").unwrap();
+    server.until_logged("once its writer has closed it").await;
+    assert_eq!(server.tools(&token).await, ["orders"]);
+    change(&server, APPLIED, || drop(file)).await;
+    assert_eq!(server.tools(&token).await, ["orders", "extra"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_start_waits_for_the_config_s_writer() {
+    let project = Project::shop(EXTRA).await;
+    let mut file = File::options().append(true).open(project.path("porthole.yaml")).unwrap();
+    let (server, ()) = tokio::join!(project.serve(), async move {
+        sleep(Duration::from_secs(1)).await;
+        writeln!(file, "    scopes: [a]").unwrap();
+    });
+    assert_eq!(server.tools(&project.token("acme")).await, ["orders"]);
+    assert!(!server.log().contains(APPLIED));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_folder_that_is_swapped_behind_a_link_is_followed() {
+    // This is how Kubernetes updates a mounted ConfigMap.
+    let project = Project::shop("").await;
+    let publish = |version: &str, config: &str| {
+        fs::create_dir(project.path(version)).unwrap();
+        project.write(&format!("{version}/porthole.yaml"), config);
+        symlink(version, project.path("next")).unwrap();
+        fs::rename(project.path("next"), project.path("data")).unwrap();
+    };
+    publish("one", SHOP);
+    fs::remove_file(project.path("porthole.yaml")).unwrap();
+    symlink("data/porthole.yaml", project.path("porthole.yaml")).unwrap();
+    let (server, token) = (project.serve().await, project.token("acme"));
+    change(&server, APPLIED, || publish("two", &format!("{SHOP}{EXTRA}"))).await;
+    assert_eq!(server.tools(&token).await, ["orders", "extra"]);
+    change(&server, APPLIED, || project.write("porthole.yaml", SHOP)).await;
+    assert_eq!(server.tools(&token).await, ["orders"]);
 }
 
 #[tokio::test]

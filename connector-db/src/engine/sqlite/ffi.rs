@@ -1,4 +1,4 @@
-//! The two things that sqlx has no safe way to do to a SQLite connection.
+//! The things that sqlx has no safe way to do to a SQLite connection.
 #![expect(unsafe_code, reason = "these are calls into SQLite's C interface")]
 
 use std::{
@@ -38,6 +38,58 @@ pub(super) fn prepare(handle: &mut LockedSqliteHandle<'_>) -> Result<(), sqlx::E
         Ok(())
     } else {
         Err(sqlx::Error::Protocol(format!("SQLite refused a function: {code}")))
+    }
+}
+
+/// Whether another connection is writing with a rollback journal, or waiting to.
+pub(super) fn has_writer(handle: &mut LockedSqliteHandle<'_>) -> bool {
+    // SAFETY: the connection is open, and `handle` keeps sqlx's worker thread away from it.
+    unsafe { MainFile::of(handle).is_reserved() }
+}
+
+/// Has `may_go_on` asked every so many steps of a query. It is given a way to ask [`has_writer`].
+pub(super) fn on_progress(
+    handle: &mut LockedSqliteHandle<'_>,
+    steps: i32,
+    mut may_go_on: impl FnMut(&dyn Fn() -> bool) -> bool + Send + 'static,
+) {
+    let file = MainFile::of(handle);
+    // SAFETY: the handler runs within a query of this very connection, which is thus open and used by no other thread.
+    handle.set_progress_handler(steps, move || may_go_on(&|| unsafe { file.is_reserved() }));
+}
+
+/// A connection's own handle on the database file. Opening the file a second time is no option: closing any descriptor
+/// of a file drops every lock that the process has on it.
+struct MainFile(*mut ffi::sqlite3_file);
+
+// SAFETY: it is only used by the one thread that is using its connection at the time.
+unsafe impl Send for MainFile {}
+
+impl MainFile {
+    fn of(handle: &mut LockedSqliteHandle<'_>) -> Self {
+        let (database, mut file) = (handle.as_raw_handle().as_ptr(), ptr::null_mut::<ffi::sqlite3_file>());
+        // SAFETY: the connection is open and ours, and this control writes one pointer.
+        unsafe {
+            ffi::sqlite3_file_control(
+                database,
+                c"main".as_ptr(),
+                ffi::SQLITE_FCNTL_FILE_POINTER,
+                (&raw mut file).cast(),
+            );
+        }
+        Self(file)
+    }
+
+    /// # Safety
+    /// The connection must be open, and in use by no other thread.
+    unsafe fn is_reserved(&self) -> bool {
+        let mut reserved = 0;
+        // SAFETY: the file lives as long as its connection, and each pointer is checked for null.
+        unsafe {
+            let methods = self.0.as_ref().and_then(|file| file.pMethods.as_ref());
+            let check = methods.and_then(|methods| methods.xCheckReservedLock);
+            check.is_some_and(|check| check(self.0, &raw mut reserved) == ffi::SQLITE_OK) && reserved != 0
+        }
     }
 }
 

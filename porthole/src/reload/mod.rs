@@ -1,60 +1,75 @@
 //! Follows the config, the lock and the files that they name. A version with any error changes nothing.
 
-use std::{fs, os::unix::fs::MetadataExt, path::PathBuf, sync::Arc, time::Duration};
+#[cfg(target_os = "linux")]
+mod events;
+mod files;
+mod watch;
+mod writers;
 
-use tokio::{
-    signal::unix::Signal,
-    task::spawn_blocking,
-    time::{sleep, timeout},
-};
+use std::sync::Arc;
+
+#[cfg(target_os = "linux")]
+use events::Events;
+use files::Stamps;
+use tokio::{signal::unix::Signal, task::spawn_blocking};
+pub(crate) use watch::{Watch, read_finished};
 
 use crate::{
     app::{App, quota},
     auth::Issuers,
     config::Config,
     failure::Failure,
-    sources::{Attempt, Loaded},
+    sources::Loaded,
 };
 
-/// Files are looked at this often, and must stay the same for as long. Half a file could lack a `scopes` or a `where`.
-const INTERVAL: Duration = Duration::from_millis(250);
+/// What was last done to a file.
+#[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux tells"))]
+enum Activity {
+    Created,
+    Writing,
+    /// Its writer has closed it, or it was renamed into place.
+    Finished,
+}
 
-/// Enough of each file's metadata to see that it was written or replaced. A copy can keep the mtime, not the ctime.
-pub(crate) type Stamps = Vec<Option<(u64, u64, i64, i64)>>;
+/// Other systems do not tell when a file is closed, so there are never any.
+#[cfg(not(target_os = "linux"))]
+enum Events {}
 
-/// Runs for ever. `applied` are the stamps from before the running config was read.
-pub(crate) async fn follow(app: &Arc<App>, mut applied: Stamps, mut hangup: Signal) {
-    let now = || stamps(&app.loaded.load().config);
+#[cfg(not(target_os = "linux"))]
+impl Events {
+    fn new() -> Option<Self> {
+        None
+    }
+
+    fn update(&mut self, _: &[std::path::PathBuf]) {
+        match *self {}
+    }
+
+    fn last(&self, _: &std::path::Path) -> Option<Activity> {
+        match *self {}
+    }
+
+    fn forget_finished(&mut self) {
+        match *self {}
+    }
+}
+
+/// Runs for ever.
+pub(crate) async fn follow(app: &Arc<App>, mut watch: Watch, mut hangup: Signal) {
     loop {
-        let asked = timeout(INTERVAL, hangup.recv()).await.is_ok();
-        let seen = now();
-        if seen == applied && !asked {
-            continue;
-        }
-        // SIGHUP may come from a log rotation, which knows nothing of a write in progress.
-        if seen != applied {
-            sleep(INTERVAL).await;
-        }
-        match reload(app, || now() == seen).await {
+        let config = app.loaded.load().config.clone();
+        let seen = watch.next(&config, &mut hangup).await;
+        match reload(app, || Stamps::of(&config) == seen).await {
             Ok(true) => tracing::info!("the config was reloaded"),
             Ok(false) => continue,
             Err(failure) => tracing::error!("the config was not reloaded, and the old one stays in force:\n{failure}"),
         }
-        applied = seen;
+        watch.done(seen);
     }
 }
 
-pub(crate) fn stamps(config: &Config) -> Stamps {
-    let named = config.sources.values().flat_map(|source| [&source.openapi, &source.ca_file]).flatten();
-    let files = [config.file.clone(), config.lock_file()].into_iter().chain(named.map(|file| config.folder.join(file)));
-    files
-        .map(|file: PathBuf| {
-            fs::metadata(file).ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
-        })
-        .collect()
-}
-
-/// `false` if a file changed again before or while it was read.
+/// `false` if a file changed again before or while it was read, or one that is newly named is still being written.
 async fn reload(app: &Arc<App>, is_steady: impl Fn() -> bool) -> Result<bool, Failure> {
     if !is_steady() {
         return Ok(false);
@@ -72,7 +87,10 @@ async fn reload(app: &Arc<App>, is_steady: impl Fn() -> bool) -> Result<bool, Fa
         problems.or((loaded, issuers))
     };
     let (loaded, issuers) = spawn_blocking(build).await.map_err(Failure::failed)??;
-    Attempt::all_fit(loaded.attempts_so_far().await)?;
+    if writers::being_written(Stamps::of(&loaded.config).files()).await.is_some() {
+        return Ok(false);
+    }
+    loaded.attempts_so_far().await;
     keep_working_databases(&app.loaded.load(), &loaded)?;
     if !is_steady() {
         return Ok(false);
@@ -108,11 +126,11 @@ fn keep_working_databases(old: &Loaded, new: &Loaded) -> Result<(), Failure> {
         if url(old) != url(new)
             && old.loaders.get(name).is_some_and(|old| old.has_tools())
             && !loader.has_tools()
-            && !loader.selects.is_empty()
+            && !loader.wanted.is_empty()
         {
             problems.add(
                 &format!("sources.{name}.database"),
-                "the new database cannot be reached; send SIGHUP once it can",
+                "the new database cannot be reached, or fits none of its tools; send SIGHUP once that is mended",
             );
         }
     }

@@ -2,15 +2,18 @@
 
 use std::collections::HashMap;
 
-use connector_core::TenantId;
+use crate::TenantId;
 
-pub(super) struct Cache<V> {
+/// Values by key, within a budget of bytes, in which one tenant cannot push out the others.
+#[derive(Debug)]
+pub struct Cache<V> {
     entries: HashMap<String, Entry<V>>,
     budget: usize,
     weight: usize,
     uses: u64,
 }
 
+#[derive(Debug)]
 struct Entry<V> {
     value: V,
     /// Whose call brought it in.
@@ -20,18 +23,21 @@ struct Entry<V> {
 }
 
 impl<V> Cache<V> {
-    pub(super) fn new(budget: usize) -> Self {
+    /// An empty cache whose entries may weigh `budget` together.
+    pub fn new(budget: usize) -> Self {
         Self { entries: HashMap::new(), budget, weight: 0, uses: 0 }
     }
 
-    pub(super) fn get(&mut self, key: &str) -> Option<&mut V> {
+    /// The value under `key`, which now counts as just used.
+    pub fn get(&mut self, key: &str) -> Option<&mut V> {
         self.uses += 1;
         let entry = self.entries.get_mut(key)?;
         entry.last_use = self.uses;
         Some(&mut entry.value)
     }
 
-    pub(super) fn insert(&mut self, key: &str, tenant: &TenantId, value: V, weight: usize) {
+    /// Keeps a value on behalf of `tenant`. That may push out others, as [`Self::grow`] says.
+    pub fn insert(&mut self, key: &str, tenant: &TenantId, value: V, weight: usize) {
         self.remove(key);
         self.uses += 1;
         self.entries.insert(key.to_owned(), Entry { value, tenant: tenant.clone(), weight: 0, last_use: self.uses });
@@ -40,7 +46,7 @@ impl<V> Cache<V> {
 
     /// Adds to an entry's weight. Past the budget, a quarter of the cache goes: what was used longest ago, and first
     /// from any tenant that holds more than a quarter, so that one tenant cannot push out the others.
-    pub(super) fn grow(&mut self, key: &str, weight: usize) {
+    pub fn grow(&mut self, key: &str, weight: usize) {
         let Some(entry) = self.entries.get_mut(key) else { return };
         entry.weight += weight;
         self.weight += weight;
@@ -61,7 +67,8 @@ impl<V> Cache<V> {
         }
     }
 
-    pub(super) fn remove(&mut self, key: &str) {
+    /// Forgets the value under `key`.
+    pub fn remove(&mut self, key: &str) {
         self.weight -= self.entries.remove(key).map_or(0, |entry| entry.weight);
     }
 }

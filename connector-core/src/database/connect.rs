@@ -1,0 +1,152 @@
+//! Connects a driver to a server, in the attempts that the TLS mode stands for.
+
+use std::{error::Error, fmt, io, path::Path, pin::pin};
+
+use rustls::CertificateError;
+use url::Url;
+
+use super::{Protocol, Relay, ServerUrl, relay::Entrance, tls::Mode, verifier};
+
+/// One way to the server, for the driver to try.
+#[non_exhaustive]
+pub struct Route {
+    /// The URL, with the TLS parameters in the spelling that the driver reads.
+    pub url: Url,
+    /// If there is one, the driver must connect there instead of where the URL says.
+    pub relay: Option<Relay>,
+}
+
+/// Why there is no connection. What it displays names the parameter that would mend it, where one would.
+#[derive(Debug)]
+pub struct ConnectError<E> {
+    protocol: Protocol,
+    cause: Cause<E>,
+}
+
+#[derive(Debug)]
+enum Cause<E> {
+    Driver(E),
+    /// The driver could not begin TLS, which is nearly always because the server has none.
+    NoTls(E),
+    Relay(io::Error),
+}
+
+impl ServerUrl {
+    /// Has the driver `open` a connection. `is_about_tls` tells the driver's errors about TLS from its others.
+    ///
+    /// # Errors
+    /// That of the attempt with TLS, where there were two.
+    pub async fn connect<C, E, F: Future<Output = Result<C, E>>>(
+        &self,
+        open: impl Fn(Route) -> F,
+        is_about_tls: fn(&E) -> bool,
+    ) -> Result<C, ConnectError<E>> {
+        let plain = async || open(self.route(Mode::Disable, None)).await.map_err(Cause::Driver);
+        let secure = async || match self.secure(&open).await {
+            Err(Cause::Driver(error)) if is_about_tls(&error) => Err(Cause::NoTls(error)),
+            outcome => outcome,
+        };
+        let outcome = match self.tls.mode {
+            Mode::Disable => plain().await,
+            Mode::Allow => match plain().await {
+                Ok(connection) => Ok(connection),
+                Err(_) => secure().await,
+            },
+            Mode::Prefer => match secure().await {
+                // libpq tries again without TLS after any failure, and the MySQL client only where the server has none.
+                Err(cause) if self.protocol == Protocol::Postgres => plain().await.map_err(|_| cause),
+                Err(Cause::NoTls(_)) => plain().await,
+                outcome => outcome,
+            },
+            Mode::Require | Mode::VerifyCa | Mode::VerifyFull => secure().await,
+        };
+        outcome.map_err(|cause| ConnectError { protocol: self.protocol, cause })
+    }
+
+    async fn secure<C, E, F: Future<Output = Result<C, E>>>(&self, open: &impl Fn(Route) -> F) -> Result<C, Cause<E>> {
+        let Some(authority) = &self.tls.authority else {
+            return open(self.route(self.tls.mode.max(Mode::Prefer), None)).await.map_err(Cause::Driver);
+        };
+        let config = verifier::client_config(&self.tls, authority).map_err(Cause::Relay)?;
+        let (entrance, relay) = Entrance::open().await.map_err(Cause::Relay)?;
+        let mut opening = pin!(open(self.route(Mode::Require, Some(relay))));
+        // Whichever side fails first has the cause. The other only sees its peer leave.
+        tokio::select! {
+            opened = &mut opening => return opened.map_err(Cause::Driver),
+            joined = entrance.join(self.protocol, &self.address, config) => joined.map_err(Cause::Relay)?,
+        }
+        opening.await.map_err(Cause::Driver)
+    }
+
+    fn route(&self, mode: Mode, relay: Option<Relay>) -> Route {
+        let mut url = self.url.clone();
+        if relay.is_some() {
+            // The driver would prefer a Unix socket to the relay.
+            let kept = self.url.query_pairs().filter(|(name, _)| name != "socket");
+            url.query_pairs_mut().clear().extend_pairs(kept);
+        }
+        let mut parameters = url.query_pairs_mut();
+        if mode >= Mode::Require && self.protocol == Protocol::Postgres {
+            // Given no host, the driver would look for a Unix socket, which has no TLS.
+            parameters.append_pair("host", &self.address.name);
+        }
+        parameters.append_pair("ssl-mode", mode.name(self.protocol));
+        // An empty file, so that the driver does not look for one called `system` where PGSSLROOTCERT says that.
+        let mut files = vec![("ssl-ca", Path::new("/dev/null"))];
+        if let Some(identity) = &self.tls.identity {
+            files.extend([("ssl-cert", identity.certificate.as_path()), ("ssl-key", identity.key.as_path())]);
+        }
+        parameters.extend_pairs(files.into_iter().map(|(name, file)| (name, file.to_string_lossy())));
+        drop(parameters);
+        Route { url, relay }
+    }
+}
+
+impl<E> ConnectError<E> {
+    /// The driver's own error, unless it was the relay that failed.
+    pub fn driver(&self) -> Option<&E> {
+        match &self.cause {
+            Cause::Driver(error) | Cause::NoTls(error) => Some(error),
+            Cause::Relay(_) => None,
+        }
+    }
+}
+
+impl<E: Error + 'static> fmt::Display for ConnectError<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (mode, authority) = match self.protocol {
+            Protocol::Postgres => ("sslmode", "sslrootcert"),
+            Protocol::MySql => ("ssl-mode", "ssl-ca"),
+        };
+        let error: &(dyn Error + 'static) = match &self.cause {
+            Cause::Driver(error) => error,
+            Cause::Relay(error) => error,
+            Cause::NoTls(error) => {
+                let disable = Mode::Disable.name(self.protocol);
+                let advice = "if the server has no TLS and the network is yours, put";
+                return write!(f, "{error}; {advice} {mode}={disable} in the URL");
+            }
+        };
+        match certificate_error(error) {
+            Some(CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. }) => {
+                let verify_ca = Mode::VerifyCa.name(self.protocol);
+                let advice = "use a host name that the certificate has, or put";
+                write!(f, "{error}; {advice} {mode}={verify_ca} and {authority}=FILE in the URL")
+            }
+            Some(CertificateError::UnknownIssuer | CertificateError::BadSignature | CertificateError::Other(_)) => {
+                write!(f, "{error}; put {authority}=FILE in the URL, with the authority that signed the certificate")
+            }
+            _ => write!(f, "{error}"),
+        }
+    }
+}
+
+/// rustls's verdict on the server's certificate, which comes wrapped in an I/O error.
+fn certificate_error<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a CertificateError> {
+    let mut causes = std::iter::successors(Some(error), |error| (*error).source());
+    let io_error = causes.find_map(|cause| cause.downcast_ref::<io::Error>())?;
+    match io_error.get_ref()?.downcast_ref()? {
+        rustls::Error::InvalidCertificate(error) => Some(error),
+        _ => None,
+    }
+}

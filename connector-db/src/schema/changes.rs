@@ -1,0 +1,126 @@
+//! Notices when tables are no longer what was read.
+//!
+//! A stamp is taken of each table before it is read, or found missing. One statement for each schema then takes all of
+//! them again, however many tools there are and however often those are called.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Mutex,
+    time::Duration,
+};
+
+use connector_core::{Error, lock};
+use tokio::{
+    sync::Notify,
+    time::{sleep, timeout},
+};
+
+use super::{Schema, mysql, places, postgres, sqlite};
+use crate::{Select, sql::Dialect};
+
+/// How often the stamps are taken.
+const INTERVAL: Duration = Duration::from_secs(1);
+/// How soon after the last time that may be, when a call has met a change.
+const LEAST_INTERVAL: Duration = Duration::from_millis(100);
+
+/// The facts about a table that a plan can depend on, in no particular form. A missing table has none.
+type Stamp = BTreeSet<String>;
+
+/// By schema, which is empty for the default one, and then by table.
+#[derive(Clone, Default)]
+pub(super) struct Stamps(BTreeMap<String, BTreeMap<String, Stamp>>);
+
+/// The tables on which a call has failed its guard. A change that is undone before the next stamp shows only here.
+#[derive(Default)]
+pub(crate) struct Doubts {
+    tables: Mutex<BTreeSet<String>>,
+    raised: Notify,
+}
+
+impl Doubts {
+    pub(crate) fn raise(&self, tables: &[String]) {
+        lock(&self.tables).extend(tables.iter().cloned());
+        self.raised.notify_one();
+    }
+}
+
+/// The tables that have changed, appeared or gone.
+#[derive(Debug)]
+pub struct Changes(BTreeSet<(String, String)>);
+
+impl Changes {
+    /// Whether `select` reads one of them, so that its tool has to be made again.
+    pub fn touch(&self, select: &Select) -> bool {
+        select.tables().any(|name| self.has(name))
+    }
+
+    fn has(&self, name: &str) -> bool {
+        places(name).any(|(within, table)| self.0.contains(&(within.into(), table.into())))
+    }
+}
+
+impl Schema {
+    /// Waits until a table that was asked for is no longer what it was, and forgets what was read of it.
+    ///
+    /// It looks once a second, and goes on looking while the database is down. Dropping the future loses no change.
+    pub async fn changed(&self) -> Changes {
+        loop {
+            sleep(LEAST_INTERVAL).await;
+            let _ = timeout(INTERVAL - LEAST_INTERVAL, self.doubts.raised.notified()).await;
+            let Ok(mut changes) = self.differences().await else { continue };
+            for name in std::mem::take(&mut *lock(&self.doubts.tables)) {
+                changes.0.extend(places(&name).map(|(within, table)| (within.into(), table.into())));
+            }
+            if !changes.0.is_empty() {
+                self.forget(&changes);
+                return changes;
+            }
+        }
+    }
+
+    /// Stamps a table that is about to be read, unless it has a stamp.
+    pub(super) async fn stamp(&self, within: &str, table: &str) -> Result<(), Error> {
+        if !lock(&self.stamps).0.get(within).is_some_and(|tables| tables.contains_key(table)) {
+            let stamps = self.take_stamps(within, &[table]).await?;
+            lock(&self.stamps).0.entry(within.into()).or_default().extend(stamps);
+        }
+        Ok(())
+    }
+
+    async fn differences(&self) -> Result<Changes, Error> {
+        let mut changes = Changes(BTreeSet::new());
+        let known = lock(&self.stamps).clone();
+        for (within, before) in known.0.into_iter().filter(|(_, tables)| !tables.is_empty()) {
+            let names: Vec<&str> = before.keys().map(String::as_str).collect();
+            for (table, stamp) in self.take_stamps(&within, &names).await? {
+                if before.get(&table) != Some(&stamp) {
+                    changes.0.insert((within.clone(), table));
+                }
+            }
+        }
+        Ok(changes)
+    }
+
+    async fn take_stamps(&self, within: &str, tables: &[&str]) -> Result<BTreeMap<String, Stamp>, Error> {
+        let facts = match self.database.0.dialect {
+            Dialect::Sqlite => sqlite::facts(self, tables).await?,
+            Dialect::Postgres => postgres::facts(self, within, tables).await?,
+            Dialect::MySql => mysql::facts(self, within, tables).await?,
+        };
+        let mut stamps: BTreeMap<String, Stamp> = tables.iter().map(|&table| (table.into(), Stamp::new())).collect();
+        for [table, fact] in facts {
+            // MySQL also gives the tables whose names differ only in case.
+            if let Some(stamp) = stamps.get_mut(&table) {
+                stamp.insert(fact);
+            }
+        }
+        Ok(stamps)
+    }
+
+    fn forget(&self, changes: &Changes) {
+        lock(&self.tables).retain(|name, _| !changes.has(name));
+        for (within, tables) in &mut lock(&self.stamps).0 {
+            tables.retain(|table, _| !changes.0.contains(&(within.clone(), table.clone())));
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! What Linux says was last done to a file, whichever process or container did it.
+
+use std::{
+    collections::HashMap,
+    mem::MaybeUninit,
+    os::{fd::OwnedFd, unix::ffi::OsStrExt},
+    path::{Path, PathBuf},
+};
+
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+
+use super::Activity;
+
+pub(super) struct Events {
+    inotify: OwnedFd,
+    /// By real path.
+    last: HashMap<PathBuf, Activity>,
+}
+
+impl Events {
+    /// `None` where the system has no room for another watcher.
+    pub(super) fn new() -> Option<Self> {
+        let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
+        Some(Self { inotify, last: HashMap::new() })
+    }
+
+    /// Watches `files` as they are now, and takes in what has happened to them.
+    pub(super) fn update(&mut self, files: &[PathBuf]) {
+        let files: Vec<PathBuf> = files.iter().filter_map(|file| real_path(file)).collect();
+        let mut watched = HashMap::new();
+        for file in &files {
+            // The folder tells of a new file. Writes are watched on the file, since its folder may have a busy log.
+            let of_folder = WatchFlags::CREATE | WatchFlags::CLOSE_WRITE | WatchFlags::MOVED_TO;
+            let of_file = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE;
+            for (path, flags) in [(file.with_file_name(""), of_folder), (file.clone(), of_file)] {
+                watched.extend(inotify::add_watch(&self.inotify, &path, flags).map(|watch| (watch, path)));
+            }
+        }
+
+        let mut buffer = [MaybeUninit::uninit(); 8_192];
+        let mut reader = inotify::Reader::new(&self.inotify, &mut buffer);
+        while let Ok(event) = reader.next() {
+            let activity = match event.events() {
+                flags if flags.contains(ReadFlags::MODIFY) => Activity::Writing,
+                flags if flags.contains(ReadFlags::CREATE) => Activity::Created,
+                flags if flags.intersects(ReadFlags::CLOSE_WRITE | ReadFlags::MOVED_TO) => Activity::Finished,
+                _ => continue,
+            };
+            let Some(mut path) = watched.get(&event.wd()).cloned() else { continue };
+            path.extend(event.file_name().map(|name| std::ffi::OsStr::from_bytes(name.to_bytes())));
+            self.last.insert(path, activity);
+        }
+        self.last.retain(|path, _| files.contains(path) && path.exists());
+    }
+
+    pub(super) fn last(&self, file: &Path) -> Option<Activity> {
+        self.last.get(&real_path(file)?).copied()
+    }
+
+    /// Forgets all but the writes that are still going on.
+    pub(super) fn forget_finished(&mut self) {
+        self.last.retain(|_, activity| *activity == Activity::Writing);
+    }
+}
+
+/// Where `file` is, or would be if it were there.
+fn real_path(file: &Path) -> Option<PathBuf> {
+    let absolute = std::path::absolute(file).ok()?;
+    absolute.canonicalize().ok().or_else(|| Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?)))
+}

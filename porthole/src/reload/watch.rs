@@ -1,0 +1,130 @@
+//! Decides when the files are worth reading again. Half a file could lack a `scopes` or a `where`.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use tokio::{
+    signal::unix::Signal,
+    time::{sleep, timeout},
+};
+
+use super::{
+    Activity, Events,
+    files::{Stamp, Stamps},
+    writers::being_written,
+};
+use crate::{
+    config::{Config, Problems},
+    failure::Failure,
+};
+
+/// Files are looked at this often, and must stay the same for as long.
+const INTERVAL: Duration = Duration::from_millis(250);
+
+/// Reads the config once nobody is writing it or a file that it names.
+pub(crate) async fn read_finished(file: &Path) -> Result<(Config, Problems), Failure> {
+    let mut has_said = false;
+    loop {
+        let before = Stamp::of(file);
+        let read = Config::read(file);
+        let files = read.as_ref().map_or_else(|_| vec![file.into()], |(config, _)| Stamps::of(config).files());
+        match being_written(files).await {
+            None if Stamp::of(file) == before => return read,
+            Some(file) if !std::mem::replace(&mut has_said, true) => {
+                tracing::info!("waiting for {} to be closed by its writer", file.display());
+            }
+            _ => {}
+        }
+        sleep(INTERVAL).await;
+    }
+}
+
+pub(crate) struct Watch {
+    /// As the files were when they were last read.
+    read: Stamps,
+    events: Option<Events>,
+    /// Whether a SIGHUP has yet to be acted on.
+    is_asked: bool,
+    /// What the log last said is being waited for.
+    said: Option<Wait>,
+}
+
+/// Why a change is not applied yet.
+#[derive(Clone, PartialEq)]
+enum Wait {
+    Writer(PathBuf),
+    /// Nothing tells whether the file is finished, as when another host has written it.
+    Hangup(PathBuf),
+}
+
+impl Watch {
+    /// Begins with a config that was just read.
+    pub(crate) fn new(config: &Config) -> Self {
+        let mut watch = Self { read: Stamps::of(config), events: Events::new(), is_asked: false, said: None };
+        watch.look(config);
+        watch
+    }
+
+    /// Waits until the files have changed or SIGHUP has come, and they are finished. Gives them as they are then.
+    pub(super) async fn next(&mut self, config: &Config, hangup: &mut Signal) -> Stamps {
+        loop {
+            self.is_asked |= timeout(INTERVAL, hangup.recv()).await.is_ok();
+            let seen = self.look(config);
+            if seen != self.read {
+                sleep(INTERVAL).await;
+            } else if !self.is_asked {
+                continue;
+            }
+            if self.look(config) != seen {
+                continue;
+            }
+            let Some(wait) = self.reason_to_wait(&seen).await else { return seen };
+            if self.said.replace(wait.clone()).as_ref() != Some(&wait) {
+                match wait {
+                    Wait::Writer(file) => tracing::info!("{} is applied once its writer has closed it", file.display()),
+                    Wait::Hangup(file) => {
+                        tracing::warn!(
+                            "{} has changed, but may be unfinished; send SIGHUP to apply it",
+                            file.display()
+                        );
+                    }
+                }
+            }
+        }
+    }
+
+    /// Notes that the files were read as they are in `seen`.
+    pub(super) fn done(&mut self, seen: Stamps) {
+        self.read = seen;
+        self.is_asked = false;
+        self.said = None;
+    }
+
+    fn look(&mut self, config: &Config) -> Stamps {
+        let seen = Stamps::of(config);
+        if let Some(events) = &mut self.events {
+            if seen == self.read {
+                events.forget_finished();
+            }
+            events.update(&seen.files());
+        }
+        seen
+    }
+
+    /// SIGHUP does not override a write in progress. It may come from a log rotation, which knows nothing of that.
+    async fn reason_to_wait(&self, seen: &Stamps) -> Option<Wait> {
+        if let Some(file) = being_written(seen.files()).await {
+            return Some(Wait::Writer(file));
+        }
+        let events = self.events.as_ref()?;
+        seen.files().into_iter().find_map(|file| match events.last(&file) {
+            Some(Activity::Writing) => Some(Wait::Writer(file)),
+            Some(Activity::Finished) => None,
+            _ if self.is_asked => None,
+            Some(Activity::Created) => Some(Wait::Hangup(file)),
+            None => seen.was_written_in_place(&self.read, &file).then_some(Wait::Hangup(file)),
+        })
+    }
+}

@@ -1,0 +1,160 @@
+//! Keeps a database's tools in step with its schema.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex, OnceLock, Weak},
+    time::Duration,
+};
+
+use connector_core::{Error, ErrorKind, Tool, lock};
+use connector_db::{Database, Schema, Select, SetupError};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Slot;
+use crate::config::Config;
+
+/// While the database is down, the pause between two tries doubles from the first of these to the second.
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// How often a tool that does not fit is tried while its tables look the same. What it lacks may be elsewhere.
+const RETRY: Duration = Duration::from_secs(4);
+
+/// A tool of the config that reads a database, and the place where it is put once it is made.
+pub(crate) struct Wanted {
+    pub(crate) name: String,
+    pub(crate) select: Select,
+    pub(super) slot: Slot,
+}
+
+/// Makes one database's tools, and makes them again as its schema changes, until it is dropped.
+pub(crate) struct Loader {
+    source: String,
+    pub(crate) database: Database,
+    config: Arc<Config>,
+    pub(crate) wanted: Vec<Wanted>,
+    /// For each tool that does not fit the schema, why not.
+    misfits: Mutex<BTreeMap<String, String>>,
+    was_tried: watch::Sender<bool>,
+    follower: OnceLock<AbortOnDropHandle<()>>,
+}
+
+impl Loader {
+    pub(super) fn new(source: &str, database: Database, config: Arc<Config>, wanted: Vec<Wanted>) -> Self {
+        let (misfits, was_tried, follower) = (Mutex::default(), watch::Sender::new(false), OnceLock::new());
+        Self { source: source.into(), database, config, wanted, misfits, was_tried, follower }
+    }
+
+    /// Begins to follow the schema, if that has not happened, and waits until the database has been tried once.
+    pub(crate) async fn first_attempt(self: &Arc<Self>) {
+        let follow = || AbortOnDropHandle::new(tokio::spawn(follow(Arc::downgrade(self), self.database.schema())));
+        self.follower.get_or_init(follow);
+        // `self` holds the sender, so the channel stays open.
+        let _ = self.was_tried.subscribe().wait_for(|was_tried| *was_tried).await;
+    }
+
+    /// Makes every tool once, and neither logs nor follows.
+    pub(crate) async fn make_all(&self, schema: &Schema) -> Result<(), Error> {
+        self.make(schema, &mut (0..self.wanted.len()).collect()).await
+    }
+
+    pub(crate) fn misfits(&self) -> BTreeMap<String, String> {
+        lock(&self.misfits).clone()
+    }
+
+    pub(crate) fn has_tools(&self) -> bool {
+        self.wanted.iter().any(|wanted| !wanted.slot.load().is_withheld())
+    }
+
+    pub(crate) fn was_tried(&self) -> bool {
+        *self.was_tried.borrow()
+    }
+
+    /// Makes the tools at the places in `due`, and takes each out as it is done. Fails if the database is down.
+    async fn make(&self, schema: &Schema, due: &mut BTreeSet<usize>) -> Result<(), Error> {
+        while let Some(Wanted { name, select, slot }) = due.first().and_then(|place| self.wanted.get(*place)) {
+            let settings = self.config.tools.get(name);
+            let description = settings.and_then(|settings| settings.description.as_deref()).unwrap_or_default();
+            let tool = match schema.tool(name, description.trim(), select).await {
+                Ok(tool) => {
+                    lock(&self.misfits).remove(name);
+                    tool
+                }
+                Err(SetupError::Unavailable(error)) => return Err(error),
+                Err(SetupError::Invalid(flaws)) => {
+                    let mut problems = self.config.problems();
+                    problems.add_flaws(&format!("tools.{name}"), flaws);
+                    lock(&self.misfits).extend(problems.or(()).err().map(|why| (name.clone(), why.to_string())));
+                    let advice = "This tool does not fit its database right now. Try again later, or tell the user.";
+                    withheld(name, select, Error::new(ErrorKind::Unavailable, advice))
+                }
+            };
+            slot.store(Arc::new(tool.with_scopes(settings.into_iter().flat_map(|settings| &settings.scopes))));
+            due.pop_first();
+        }
+        Ok(())
+    }
+
+    fn places(&self, is_due: impl Fn(&Wanted) -> bool) -> BTreeSet<usize> {
+        self.wanted.iter().enumerate().filter(|(_, wanted)| is_due(wanted)).map(|(place, _)| place).collect()
+    }
+
+    /// Logs how the tools that do not fit differ from those `before`.
+    fn report(&self, before: &BTreeMap<String, String>) {
+        let (source, now) = (&self.source, self.misfits());
+        for (tool, why) in now.iter().filter(|(tool, why)| before.get(*tool) != Some(why)) {
+            tracing::error!(source, tool, "a tool does not fit its database, and is withheld:\n{why}");
+        }
+        for tool in before.keys().filter(|tool| !now.contains_key(*tool)) {
+            tracing::info!(source, tool, "a tool fits its database again, and is offered");
+        }
+    }
+}
+
+/// Stands in for a tool, for the same callers.
+pub(super) fn withheld(name: &str, select: &Select, error: Error) -> Tool {
+    Tool::withheld(name, error).with_subject_needed(select.needs_subject())
+}
+
+/// Holds the loader only while it works on it, so that a reload can drop it.
+async fn follow(weak: Weak<Loader>, schema: Schema) {
+    let Some(mut due) = weak.upgrade().map(|loader| loader.places(|_| true)) else { return };
+    let mut pause = FIRST_PAUSE;
+    // Why the database cannot be reached, for as long as it cannot.
+    let mut outage: Option<String> = None;
+    while let Some(loader) = weak.upgrade() {
+        let (source, before) = (&loader.source, loader.misfits());
+        let cause = loader.make(&schema, &mut due).await.err().map(|error| error.detail().to_owned());
+        match &cause {
+            _ if cause == outage => {}
+            Some(cause) => {
+                tracing::warn!(source, cause, "the database cannot be reached; its tools come once it is up")
+            }
+            None => tracing::info!(source, "the database is up, and its tools are offered"),
+        }
+        outage = cause;
+        loader.report(&before);
+        loader.was_tried.send_replace(true);
+        let misfits = loader.misfits();
+        drop(loader);
+
+        if outage.is_some() {
+            sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+            continue;
+        }
+        pause = FIRST_PAUSE;
+        let changes = match misfits.is_empty() {
+            true => Some(schema.changed().await),
+            false => timeout(RETRY, schema.changed()).await.ok(),
+        };
+        let is_due = |wanted: &Wanted| match &changes {
+            Some(changes) => changes.touch(&wanted.select),
+            None => misfits.contains_key(&wanted.name),
+        };
+        due = weak.upgrade().map(|loader| loader.places(is_due)).unwrap_or_default();
+    }
+}
