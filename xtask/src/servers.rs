@@ -188,7 +188,7 @@ impl Server {
         let mut command = Command::new(server);
         command.args(&common).args(settings.split_whitespace()).args(extra).arg(format!("--port={port}"));
         command.args([file("socket", "socket"), file("pid-file", "pid"), file("init-file", "init.sql")]);
-        command.args([file("ssl-cert", "cert.pem"), file("ssl-key", "key.pem")]);
+        command.args([file("ssl-ca", "ca.pem"), file("ssl-cert", "cert.pem"), file("ssl-key", "key.pem")]);
         Self::launch(command, None, port, format!("mysql://porthole:porthole@127.0.0.1:{port}/porthole"), folder)
     }
 

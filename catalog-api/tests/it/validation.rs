@@ -70,6 +70,7 @@ async fn each_bad_field_is_named_before_the_endpoint_is_looked_up(place: Place) 
         (json!({ "schemes": ["none", "basic"] }), "schemes[1]: "),
         (json!({ "schemes": ["none\0"] }), "schemes[0]: "),
         (json!({ "scopes": scopes(101) }), "scopes: "),
+        (json!({ "scopes": ["s".repeat(257)] }), "scopes[0]: must be at most 256"),
         (json!({ "scopes": ["a", "a"] }), "scopes[1]: "),
         (json!({ "client": { "policy": ["operator"] } }), "client.policy: must not have operator"),
         (json!({ "client": { "policy": ["dcr", "anyone"] } }), "client.policy[1]: "),

@@ -8,6 +8,7 @@ use futures_util::future::join_all;
 use crate::{Place, acme, create, manifest, replica, tenant};
 
 on_both!(
+    revisions_are_bounded_in_number_and_in_bytes_and_those_beyond_are_kept,
     a_change_is_the_next_revision_and_a_repeat_is_none,
     concurrent_saves_leave_no_gap_and_no_duplicate,
     concurrent_equal_saves_make_one_revision,
@@ -165,4 +166,28 @@ async fn the_cap_counts_a_tenants_ids_also_under_a_race(place: Place) {
     create(store, &tenant("globex"), manifest("custom_z", "Another tenant has its own count")).await;
     store.delete(&acme, &kept[1]).await.unwrap();
     create(store, &acme, manifest("custom_z", "A deletion makes room")).await;
+}
+
+async fn revisions_are_bounded_in_number_and_in_bytes_and_those_beyond_are_kept(place: Place) {
+    let store = replica(&place);
+    create(&store, &acme(), manifest("custom_a", "One")).await;
+    for table in ["connector_heads", "connector_definitions"] {
+        place.run(&format!(r#"UPDATE {table} SET manifest = replace(manifest, '"revision":1', '"revision":1200') WHERE owner = 'acme'"#)).await;
+    }
+    let changed = store.save(&acme(), &manifest("custom_a", "Two")).await.unwrap();
+    assert_eq!(changed, Saved::TooManyRevisions { max: 1_000 });
+    assert!(matches!(store.save(&acme(), &manifest("custom_a", "One")).await, Ok(Saved::Unchanged(_))));
+
+    let large = |name| {
+        let mut large = manifest("custom_b", name);
+        large.scopes.list = vec!["s".repeat(5_000_000)];
+        large
+    };
+    for name in ["One", "Two", "Three"] {
+        create(&store, &acme(), large(name)).await;
+    }
+    assert_eq!(store.save(&acme(), &large("Four")).await.unwrap(), Saved::TooLarge { max_bytes: 16_000_000 });
+    create(&store, &tenant("globex"), large("One")).await;
+    store.delete(&acme(), "custom_b").await.unwrap();
+    create(&store, &acme(), large("Four")).await;
 }

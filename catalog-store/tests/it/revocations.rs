@@ -1,6 +1,6 @@
 use catalog_store::Revocations;
 use connector_core::{
-    Subject,
+    ErrorKind, Subject,
     catalog::{Revoker, Timestamp},
 };
 use futures_util::future::join_all;
@@ -9,6 +9,7 @@ use sqlx::Connection;
 use crate::{Place, acme, eventually, place::on_postgres, replica, tenant};
 
 on_both!(
+    a_tenant_s_revocations_are_bounded_and_none_that_refuses_a_token_is_dropped,
     a_revocation_covers_its_own_second_and_its_own_subject_at_once,
     another_replica_follows_new_and_repeated_revocations,
     a_long_list_is_whole_before_it_counts_as_loaded,
@@ -118,4 +119,25 @@ async fn a_late_commit_is_not_missed() {
         eventually(|| list.is_revoked(&slow, None, 0) && list.is_revoked(&quick, None, 0)).await;
     })
     .await;
+}
+
+async fn a_tenant_s_revocations_are_bounded_and_none_that_refuses_a_token_is_dropped(place: Place) {
+    replica(&place).open().await.unwrap();
+    // More than can be made today, and one from a replica whose clock is ahead.
+    let numbers = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100005)";
+    place.run(&format!("{numbers} INSERT INTO token_revocations SELECT 'acme', 's' || i, 100, i FROM n")).await;
+    place.run("UPDATE token_revocations SET through_second = 99999999999 WHERE subject = 's1'").await;
+    let list = follow(&place).await;
+    assert!(list.is_revoked(&acme(), Some(&subject("s100005")), 100));
+    assert_eq!(list.revoke(&acme(), Some(&subject("new"))).await.unwrap_err().kind(), ErrorKind::TooLarge);
+    list.revoke(&acme(), Some(&subject("s2"))).await.unwrap();
+    list.revoke(&tenant("globex"), Some(&subject("new"))).await.unwrap();
+
+    let second = list.revoke(&acme(), None).await.unwrap().as_second();
+    list.revoke(&acme(), Some(&subject("new"))).await.unwrap();
+    for list in [list, follow(&place).await] {
+        assert!(list.is_revoked(&acme(), Some(&subject("s100005")), second));
+        assert!(list.is_revoked(&acme(), Some(&subject("s1")), 99_999_999_999));
+        assert!(list.is_revoked(&tenant("globex"), Some(&subject("new")), 100));
+    }
 }

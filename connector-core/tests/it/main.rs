@@ -1,6 +1,7 @@
 //! The call path and its types, from outside the crate.
 #![cfg(test)]
 
+mod fair;
 #[cfg(feature = "keyring")]
 mod keyring;
 mod schema;

@@ -202,3 +202,38 @@ async fn one_tenant_s_flood_leaves_room_for_another() {
     assert_eq!(during, (Some(ErrorKind::RateLimited), None));
     assert_eq!(outcome(&acme).await, None);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_result_waits_for_its_record_and_is_held_back_if_that_is_not_written() {
+    struct Slow(bool);
+
+    #[async_trait]
+    impl Audit for Slow {
+        fn record(&self, _: &Record<'_>) {}
+
+        async fn written(&self) -> bool {
+            sleep(Duration::from_secs(1)).await;
+            self.0
+        }
+    }
+
+    for (is_written, expected) in [(true, Ok("{}".to_owned())), (false, Err(ErrorKind::Unavailable))] {
+        let (toolbox, began) = (Toolbox::new(Tools::new([echo("echo")]).unwrap(), Slow(is_written)), Instant::now());
+        assert_eq!(toolbox.call(&caller("acme"), "echo", "{}").await.map_err(|error| error.kind()), expected);
+        assert_eq!(began.elapsed(), Duration::from_secs(1));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn listings_are_charged_by_their_size() {
+    let wordy = Tool::new("wordy", "d".repeat(10_000_000), echo("echo").input_schema().clone(), Echo);
+    let toolbox = Toolbox::new(Tools::new([wordy.unwrap()]).unwrap(), |_: &Record<'_>| {});
+    let acme = caller("acme");
+    for _ in 0..4 {
+        toolbox.list(&acme).await.unwrap();
+    }
+    assert_eq!(toolbox.list(&acme).await.unwrap_err().kind(), ErrorKind::RateLimited);
+    assert!(toolbox.list(&caller("globex")).await.is_ok() && toolbox.call(&acme, "wordy", "{}").await.is_ok());
+    sleep(Duration::from_secs(1)).await;
+    toolbox.list(&acme).await.unwrap();
+}

@@ -1,5 +1,7 @@
 //! The SELECT builder. Every statement that reads rows is made by [`select`], and so has the tenant predicate.
 
+use std::mem::discriminant;
+
 use connector_core::{Caller, CallerField, Error};
 use serde_json::{Map, Value};
 
@@ -57,7 +59,7 @@ pub(super) fn outline(plan: &Plan) -> Result<String, Error> {
     let mut outline = select(plan, None, None, &Map::new(), plan.limit, Range::All)?.text;
     for key in &plan.order {
         let column = &key.field.column;
-        outline += &format!("\0{} {:?}", column.native, column.collation);
+        outline += &format!("\0{:?} {} {:?}", discriminant(&column.kind), column.native, column.collation);
         // An enum's position is that of its label, or its label's number.
         if plan.dialect == Dialect::MySql && column.declared.contains('\'') {
             outline += &column.declared;

@@ -127,6 +127,54 @@ async fn slow_queries_stop_on_the_server_and_leave_room(mut db: Fixture) {
     timeout(Duration::from_secs(30), db.database.close()).await.unwrap();
 }
 
+#[tokio::test]
+#[ignore = "needs servers: run cargo xtask integration"]
+async fn eight_tenants_with_eight_slow_queries_each_do_not_hold_up_a_ninth() {
+    for engine in [Engine::Postgres, Engine::MariaDb] {
+        let mut db = Fixture::new(engine).await;
+        slow_view(&db, 100.0).await;
+        db.sql("INSERT INTO t VALUES (3, 3), (4, 4), (5, 5), (6, 6), (7, 7), (8, 8), (9, 9)").await;
+        db.rebuild(|builder| builder.limits(Limits::default().with_timeout(Duration::from_secs(100)).unwrap()));
+        let tool = db.tool(db.select("v", "tenant", &["id", "waited"])).await;
+        let tenants = ["2", "3", "4", "5", "6", "7", "8", "9"];
+        let slow = tenants.iter().flat_map(|tenant| [tenant; 8]).map(|tenant| Box::pin(tool.text(tenant, json!({}))));
+        tokio::select! {
+            (ended, ..) = futures_util::future::select_all(slow) => panic!("a slow query ended first: {ended:?}"),
+            () = async {
+                until_running(&db, 15).await;
+                assert_eq!(tool.ids("1", json!({})).await, [1]);
+            } => {}
+        }
+        until_running(&db, 0).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run cargo xtask integration"]
+async fn lists_of_every_length_and_mistyped_values_leave_one_small_connection() {
+    let mut db = Fixture::new(Engine::Postgres).await;
+    db.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, tenant int, n int, address inet); INSERT INTO t VALUES (1, 1, 1, '::1');
+         CREATE VIEW backend AS SELECT 1 AS tenant, pg_backend_pid() AS pid, (SELECT count(*) FROM pg_prepared_statements) AS kept",
+    )
+    .await;
+    // With `session`, each call is a transaction, which a refused value aborts.
+    for has_session in [false, true] {
+        db.rebuild(|builder| if has_session { builder.session("app.x", "y") } else { builder });
+        let select = db.select("t", "tenant", &["id"]).filter(Filter::new("address", "address", Operator::Equal));
+        let select = select.filter(Filter::new("ids", "id", Operator::In)).filter(Filter::new("ns", "n", Operator::In));
+        let (tool, backend) = (db.tool(select).await, db.tool(db.select("backend", "tenant", &["pid", "kept"])).await);
+        let before = backend.rows("1", json!({})).await.remove(0);
+        for (ids, ns) in (1..=20).flat_map(|ids| (1..=20).map(move |ns| (ids, ns))) {
+            assert_eq!(tool.ids("1", json!({ "ids": vec![1; ids], "ns": vec![1; ns] })).await, [1]);
+        }
+        assert_eq!(tool.text("1", json!({ "address": "x" })).await.unwrap_err().kind(), ErrorKind::InvalidInput);
+        let after = backend.rows("1", json!({})).await.remove(0);
+        assert_eq!(after["pid"], before["pid"]);
+        assert!(after["kept"].as_i64().unwrap() < 70, "{after}");
+    }
+}
+
 async fn close_waits_for_calls_in_flight(db: Fixture) {
     slow_view(&db, 0.0).await;
     let tool = db.tool(db.select("v", "tenant", &["id"])).await;

@@ -1,6 +1,6 @@
 //! A schema of one test's own, on any engine.
 
-use connector_core::{Caller, Error, Record, Toolbox, Tools};
+use connector_core::{Caller, Error, Record, Tool, Toolbox, Tools};
 use connector_db::{Builder, Database, Select};
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection, Row, SqliteConnection, raw_sql};
@@ -120,7 +120,10 @@ pub(crate) fn caller(tenant: &str) -> Caller {
 
 impl Reader {
     pub(crate) async fn new(database: &Database, select: Select) -> Self {
-        let tool = database.tool("read", "Reads.", &select).await.unwrap();
+        Self::of(database.tool("read", "Reads.", &select).await.unwrap())
+    }
+
+    pub(crate) fn of(tool: Tool) -> Self {
         Self(Toolbox::new(Tools::new([tool]).unwrap(), |_: &Record<'_>| {}))
     }
 

@@ -22,6 +22,7 @@ macro_rules! on_every_engine {
 }
 
 mod bounds;
+mod changes;
 mod filters;
 mod fixture;
 mod fuzz;

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use connector_core::{CallerField, Credentials, Error, ErrorKind, async_trait};
 use connector_mcp::{Client, Exposure, Program, Tenancy, Upstream};
+use futures_util::future::join_all;
 use http::{HeaderMap, HeaderName, header::AUTHORIZATION};
 use serde_json::json;
 
@@ -146,4 +147,30 @@ async fn an_error_from_the_credentials_keeps_its_kind_and_ends_when_they_are_men
         agent.call("a").await.unwrap();
     }
     assert_eq!(server.count("initialize"), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_tenant_s_users_take_half_of_the_connections_and_none_of_another_tenant_s() {
+    let server = Server::new(Kind::LegacyHttp);
+    let client = Client::per_tool(server.upstream().with_header("X-User", CallerField::Subject).unwrap());
+    let agent = server.agent_of(&client, &by_header());
+    let call = async |tenant: &str, user: usize| {
+        let caller = caller(tenant).with_subject(Some(user.to_string().parse().unwrap()));
+        agent.0.call(&caller, "a", json!({})).await.map_err(|error| error.kind())
+    };
+    call("quiet", 0).await.unwrap();
+    server.hold("tools/call");
+    let (crowd, (other, ())) = tokio::join!(join_all((0..128).map(|user| call("crowded", user))), async {
+        pass(1).await;
+        tokio::join!(call("other", 0), async {
+            pass(1).await;
+            server.hold("");
+        })
+    });
+    assert_eq!(crowd.iter().filter(|outcome| **outcome == Err(ErrorKind::RateLimited)).count(), 64);
+    other.unwrap();
+    for user in 128..300 {
+        call("crowded", user).await.unwrap();
+    }
+    assert!(sent(&server, "DELETE", "x-tenant").iter().all(|tenant| tenant == "crowded"));
 }

@@ -100,9 +100,7 @@ async fn check_says_what_each_tool_reads_and_fails_on_what_does_not_fit() {
     assert!(!project.path(".porthole").exists());
 
     project.write("porthole.yaml", SHOP.replace("[id]", "\n      - id\n      - onwer"));
-    for (command, code) in
-        [("check", 1), ("tools --tenant a", 2), ("call orders --tenant a", 2), ("serve --listen 127.0.0.1:0", 2)]
-    {
+    for (command, code) in [("check", 1), ("tools --tenant a", 2), ("call orders --tenant a", 2)] {
         let output = project.run(command);
         let named = "porthole.yaml:13: tools.orders.columns.1: orders has no column onwer; did you mean `owner`?";
         assert!(output.code == code && output.stderr.contains(named), "{command}: {output:?}");

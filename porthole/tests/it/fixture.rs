@@ -18,7 +18,7 @@ use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection, SqliteConne
 use tempfile::TempDir;
 
 pub(crate) const SECRET: &str = "a secret of at least thirty-two bytes";
-const VAULT_KEY: &str = "MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=";
+pub(crate) const VAULT_KEY: &str = "MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=";
 
 /// Two tenants' orders, with the tool `orders` over them.
 pub(crate) const SHOP: &str = "

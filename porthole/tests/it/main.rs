@@ -17,6 +17,8 @@ mod manual;
 mod operations;
 mod programs;
 mod protocol;
+mod released;
 mod sources;
+mod tls;
 mod tokens;
 mod upstreams;
