@@ -32,8 +32,15 @@ pub struct Tool {
 
 #[derive(Clone)]
 pub(crate) enum Behaviour {
-    Run { schema: Arc<InputSchema>, handler: Arc<dyn Handler> },
+    Run {
+        schema: Arc<InputSchema>,
+        handler: Arc<dyn Handler>,
+    },
     Fail(Error),
+    /// The schema is parsed from the definition if anyone asks for it.
+    Listed {
+        schema: OnceLock<Value>,
+    },
 }
 
 impl Tool {
@@ -97,6 +104,8 @@ impl Tool {
     /// Tells clients that the tool changes nothing.
     pub fn with_read_only_hint(mut self) -> Self {
         self.read_only = true;
+        // A tool that is only for listing has its schema nowhere else yet.
+        self.input_schema();
         self.definition.take();
         self
     }
@@ -110,6 +119,15 @@ impl Tool {
     /// Says what the tool reads, such as its SQL, for the engineer who reviews it. The model never sees this.
     pub fn with_summary(mut self, summary: impl Into<String>) -> Self {
         self.summary = summary.into();
+        self
+    }
+
+    /// The same tool for [`ToolSet::list`] alone. It cannot be called, and takes little more memory than its text.
+    pub fn for_listing(mut self) -> Self {
+        if !self.is_withheld() {
+            self.definition();
+            self.behaviour = Behaviour::Listed { schema: OnceLock::new() };
+        }
         self
     }
 
@@ -133,6 +151,9 @@ impl Tool {
         match &self.behaviour {
             Behaviour::Run { schema, .. } => schema.as_value(),
             Behaviour::Fail(_) => &Value::Null,
+            Behaviour::Listed { schema } => schema.get_or_init(|| {
+                self.definition().parse().map(|mut entry: Value| entry["inputSchema"].take()).unwrap_or_default()
+            }),
         }
     }
 

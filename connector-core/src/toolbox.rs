@@ -161,6 +161,9 @@ impl Toolbox {
             let (schema, handler) = match &tool.behaviour {
                 Behaviour::Run { schema, handler } => (schema, handler),
                 Behaviour::Fail(error) => return Err(error.clone()),
+                Behaviour::Listed { .. } => {
+                    return Err(Error::internal("the tool set found a tool that is only for listing"));
+                }
             };
             // A handler is likely to make a copy of the arguments.
             let weight = tool.weight + 2 * arguments.parsed_size();

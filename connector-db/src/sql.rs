@@ -153,6 +153,7 @@ impl Dialect {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Statement {
     pub(crate) dialect: Dialect,
     pub(crate) text: String,

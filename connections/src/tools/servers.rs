@@ -8,7 +8,7 @@ use std::{
 };
 
 use connector_core::{
-    Call, Error, Handler, Tool, Transport, async_trait,
+    Error, Tool, Transport,
     connection::{ApprovedTool, Connection, ToolDefinition},
     fair::{Cache, Rate, Shares},
     lock,
@@ -51,7 +51,7 @@ impl Servers {
     pub(crate) fn new(upstream: Arc<dyn Upstream>, transport: Arc<dyn Transport>) -> Self {
         let (called, listed) = (Mutex::new(Cache::new(CALLED_BUDGET)), Mutex::new(Cache::new(LISTED_BUDGET)));
         let loading = Shares::new(4 * MAX_APPROVED.bytes, SMALL_LOAD).at_most(MAX_APPROVED.bytes);
-        let asking = Shares::new(32, 1).at_most(2);
+        let asking = Shares::new(16, 1).at_most(1);
         Self { upstream, transport, called, listed, loading, asking, warnings: Rate::new(1, 1) }
     }
 
@@ -68,12 +68,9 @@ impl Servers {
         }
         // Compiling a schema is the one slow thing here that never waits, and a listing may do it hundreds of times.
         tokio::task::yield_now().await;
-        let real = make(&*self.server(context, connection).await?, approved);
-        let copy = Tool::new(real.name(), real.description(), real.input_schema().clone(), Listed)
-            .map(|copy| copy.with_limits(real.limits()).with_scopes(real.scopes()).with_summary(real.summary()));
-        // Only a withheld tool cannot be copied, and that holds no server either.
-        let tool = Arc::new(copy.unwrap_or(real));
-        lock(&self.listed).insert(&key, &connection.tenant, tool.clone(), weight(&approved.definition));
+        let tool = Arc::new(make(&*self.server(context, connection).await?, approved).for_listing());
+        let weight = TOOL_WEIGHT + tool.description().len() + tool.definition().len();
+        lock(&self.listed).insert(&key, &connection.tenant, tool.clone(), weight);
         Ok(tool)
     }
 
@@ -129,16 +126,6 @@ impl Servers {
 
     pub(crate) fn forget(&self, connection_id: &str) {
         lock(&self.called).remove(connection_id);
-    }
-}
-
-/// A toolbox runs only what `find` gives it.
-struct Listed;
-
-#[async_trait]
-impl Handler for Listed {
-    async fn run(&self, _: &Call<'_>) -> Result<String, Error> {
-        Err(Error::internal("a connection's tool was taken from a listing; call it by name"))
     }
 }
 

@@ -8,7 +8,7 @@ mod postgres;
 mod sqlite;
 mod witness;
 
-use std::{path::Path, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use connector_core::{Error, async_trait};
 use futures_util::{Stream, TryStreamExt};
@@ -50,8 +50,19 @@ pub(crate) struct Job {
     pub(crate) session: Vec<(String, String)>,
     #[cfg_attr(not(any(feature = "postgres", feature = "mysql")), expect(dead_code, reason = "SQLite is interrupted"))]
     pub(crate) timeout: Duration,
-    #[cfg_attr(not(feature = "mysql"), expect(dead_code, reason = "the others' guards are errors of the engine"))]
-    pub(crate) witness: Option<Witness>,
+    /// A job that has one is held to it even if it has no statements.
+    pub(crate) witness: Option<Arc<Witness>>,
+}
+
+impl Job {
+    /// The statements, or else the guard alone.
+    #[cfg_attr(not(any(feature = "postgres", feature = "sqlite")), expect(dead_code, reason = "MySQL checks its rows"))]
+    fn take_statements(&mut self) -> Vec<Statement> {
+        match &self.witness {
+            Some(witness) if self.statements.is_empty() => vec![witness.alone.clone()],
+            _ => std::mem::take(&mut self.statements),
+        }
+    }
 }
 
 /// How a job failed.

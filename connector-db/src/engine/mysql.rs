@@ -103,7 +103,8 @@ impl Link for MySqlLink {
         }
         match job.witness {
             Some(witness) if !is_witnessed => {
-                let rows = timed_query(witness.alone).fetch_all(&mut self.connection).await.map_err(translate)?;
+                let rows =
+                    timed_query(witness.alone.clone()).fetch_all(&mut self.connection).await.map_err(translate)?;
                 rows.iter().try_for_each(|row| check_witness(row, &witness.types))
             }
             _ => Ok(()),

@@ -158,12 +158,13 @@ impl PgLink {
 
 #[async_trait]
 impl Link for PgLink {
-    async fn run(&mut self, job: Job, sink: Sink<'_>) -> Result<(), Fault> {
+    async fn run(&mut self, mut job: Job, sink: Sink<'_>) -> Result<(), Fault> {
+        let statements = job.take_statements();
         if self.own && job.session.is_empty() && job.timeout == self.engine.timeout {
-            return self.read(job.statements, sink).await;
+            return self.read(statements, sink).await;
         }
         let outcome = match self.begin(job.session, job.timeout).await {
-            Ok(()) => self.read(job.statements, sink).await,
+            Ok(()) => self.read(statements, sink).await,
             Err(error) => Err(translate(error)),
         };
         match outcome {

@@ -1,13 +1,14 @@
-//! How MySQL is held to the types that a plan assumes.
-#![cfg_attr(not(feature = "mysql"), expect(dead_code, reason = "only MySQL needs a witness"))]
+//! How an engine is held to the schema that a plan assumes, beyond the guard within each statement.
 
 use crate::sql::Statement;
 
-/// Each row ends in one NULL for each of `types`, and then in a cell that is 1 if all else is as the plan assumes.
 pub(crate) struct Witness {
-    pub(crate) types: Vec<WireType>,
-    /// Gives just those cells. The driver shows types only with a row, so this follows a statement that gave none.
+    /// The guard by itself, for where a statement's own has said nothing: there was no statement, it could not be
+    /// prepared, or on MySQL it gave no row. The driver shows types only with a row.
     pub(crate) alone: Statement,
+    /// On MySQL, each row ends in a NULL of each of these types, and then in a cell that is 1 if all else is as assumed.
+    #[cfg_attr(not(feature = "mysql"), expect(dead_code, reason = "the other engines check types themselves"))]
+    pub(crate) types: Vec<WireType>,
 }
 
 /// Types that are matched and shown alike. They are coarse, since an expression need not keep its column's exact type.

@@ -4,6 +4,8 @@
 //! trusts that a parent's key is unique. The check is part of the very statement that reads the rows, so no migration
 //! can come between the two.
 
+use std::sync::Arc;
+
 use crate::{
     Column, Table,
     engine::{WireType, Witness},
@@ -85,15 +87,18 @@ impl Guard {
         cells
     }
 
-    /// What MySQL must say of those cells.
-    pub(super) fn witness(&self, dialect: Dialect, continues: bool) -> Option<Witness> {
-        (dialect == Dialect::MySql).then(|| {
-            let mut alone = Statement::new(dialect);
-            let cells = self.cells(&mut alone, Occasion { in_scope: None, continues });
-            alone.text = format!("SELECT {}", cells.join(", "));
-            let columns = self.0.iter().flat_map(|table| &table.columns);
-            Witness { types: columns.map(|column| WireType::of_column(&column.native)).collect(), alone }
-        })
+    /// The guard by itself, and what MySQL must say of its cells.
+    pub(super) fn witness(&self, dialect: Dialect, continues: bool) -> Arc<Witness> {
+        // With no table to read, PostgreSQL would not know when a prepared form had gone out of date.
+        let mut alone = Statement { is_kept: dialect != Dialect::Postgres, ..Statement::new(dialect) };
+        alone.text = match dialect {
+            Dialect::MySql => {
+                format!("SELECT {}", self.cells(&mut alone, Occasion { in_scope: None, continues }).join(", "))
+            }
+            Dialect::Postgres | Dialect::Sqlite => format!("SELECT 1 WHERE 1 = 0 LIMIT 1{}", self.offset(&mut alone)),
+        };
+        let columns = self.0.iter().flat_map(|table| &table.columns);
+        Arc::new(Witness { types: columns.map(|column| WireType::of_column(&column.native)).collect(), alone })
     }
 
     /// What joins the conditions. Only PostgreSQL has any: what its catalog must be asked, which is done once.
@@ -124,16 +129,6 @@ impl Guard {
             }
             Dialect::MySql => String::new(),
         }
-    }
-
-    /// The statement for a call that needs to read no table. MySQL's is in its [`Witness`].
-    pub(super) fn alone(&self, dialect: Dialect) -> Option<Statement> {
-        (dialect != Dialect::MySql).then(|| {
-            // With no table to read, PostgreSQL would not know when a prepared form had gone out of date.
-            let mut alone = Statement { is_kept: false, ..Statement::new(dialect) };
-            alone.text = format!("SELECT 1 WHERE 1 = 0 LIMIT 1{}", self.offset(&mut alone));
-            alone
-        })
     }
 }
 

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     Database, Filter, Kind, Schema, Select, SetupError, argument,
-    engine::{Fault, Job},
+    engine::{Fault, Job, Witness},
     page::{Page, open_cursor, seal_cursor},
     schema::Doubts,
     select::Mapper,
@@ -81,7 +81,8 @@ pub(crate) async fn tool(schema: &Schema, name: &str, description: &str, select:
     let plan = resolve::plan(schema, select).await?;
 
     // A query that matches nothing shows what the schema cannot: missing rights, and types that do not compare.
-    match schema.run::<0>(query::probe(&plan)?, plan.guard.witness(plan.dialect, false)).await {
+    let first_witness = plan.guard.witness(plan.dialect, false);
+    match schema.run::<0>(query::probe(&plan)?, Some(first_witness.clone())).await {
         // These come from evaluating something, such as a policy that reads the setting of a caller, and there is none.
         Err(error) if !error.detail().starts_with("SQLSTATE") => return Err(error.into()),
         _ => {}
@@ -97,6 +98,8 @@ pub(crate) async fn tool(schema: &Schema, name: &str, description: &str, select:
     let reader = Reader {
         database: schema.database.clone(),
         fingerprint: format!("{name}\0{}", query::outline(&plan)?),
+        first_witness,
+        later_witness: plan.guard.witness(plan.dialect, true),
         plan,
         mapper,
         tables: select.tables().map(Into::into).collect(),
@@ -142,6 +145,9 @@ struct Reader {
     mapper: Option<Mapper>,
     /// Ties cursors to the tool as it is now.
     fingerprint: String,
+    /// For the first page, and for those after it.
+    first_witness: Arc<Witness>,
+    later_witness: Arc<Witness>,
     tables: Vec<String>,
     doubts: Arc<Doubts>,
 }
@@ -172,7 +178,7 @@ impl Handler for Reader {
             statements: query::page(plan, caller, &values, limit, after.as_deref())?,
             session: session.collect::<Result<_, Error>>()?,
             timeout: call.limits().timeout(),
-            witness: plan.guard.witness(plan.dialect, after.is_some()),
+            witness: Some(if after.is_some() { &self.later_witness } else { &self.first_witness }.clone()),
         };
         let mut page = Page::new(plan, limit, call.limits().max_bytes());
         match shared.pool.run(Some(caller.tenant()), job, &mut |row| page.push(row)).await {

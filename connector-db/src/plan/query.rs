@@ -35,7 +35,7 @@ pub(super) fn page(
     let (Scope::Column(tenant) | Scope::Parent { tenant, .. }) = &plan.scope;
     let has_rows = Statement::new(plan.dialect).is_id(tenant, caller.tenant().as_str()).is_some();
     if !has_rows && (plan.totals.is_none() || plan.has_cursor) {
-        return statement(Range::All).map(|_| plan.guard.alone(plan.dialect).into_iter().collect());
+        return statement(Range::All).map(|_| Vec::new());
     }
     let (Some(position), Some(first)) = (after, plan.order.first()) else { return Ok(vec![statement(Range::All)?]) };
     let mut statements = vec![statement(Range::After(position))?];

@@ -112,7 +112,7 @@ impl Schema {
     pub(crate) async fn run<const N: usize>(
         &self,
         statement: Statement,
-        witness: Option<Witness>,
+        witness: Option<Arc<Witness>>,
     ) -> Result<Vec<[String; N]>, Error> {
         let shared = &self.database.0;
         let constants = shared.session.iter().filter_map(|(name, value)| match value {

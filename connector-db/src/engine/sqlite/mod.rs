@@ -118,16 +118,25 @@ struct SqliteLink {
 
 #[async_trait]
 impl Link for SqliteLink {
-    async fn run(&mut self, job: Job, sink: Sink<'_>) -> Result<(), Fault> {
+    async fn run(&mut self, mut job: Job, sink: Sink<'_>) -> Result<(), Fault> {
         // A reader that is alone takes the lock anew, and then SQLite itself lets a waiting writer go first.
         let turns = &self.file.turns;
         let writer_waits =
             turns.has_readers() && ffi::has_writer(&mut self.connection.lock_handle().await.map_err(translate)?);
         let _turn = turns.enter(writer_waits, self.file.log()).await;
         self.signals.is_new_job.store(true, Relaxed);
-        for statement in job.statements {
-            if !feed(query(statement).fetch(&mut self.connection).map_err(translate), sink).await? {
-                break;
+        for statement in job.take_statements() {
+            match feed(query(statement).fetch(&mut self.connection).map_err(translate), sink).await {
+                Ok(true) => {}
+                Ok(false) => break,
+                // A column that is gone has the same code as a sum that overflows. The guard tells them apart.
+                Err(Fault::Refused(error)) if error.kind() == ErrorKind::Internal => {
+                    if let Some(witness) = &job.witness {
+                        query(witness.alone.clone()).execute(&mut self.connection).await.map_err(translate)?;
+                    }
+                    return Err(Fault::Refused(error));
+                }
+                Err(fault) => return Err(fault),
             }
         }
         Ok(())

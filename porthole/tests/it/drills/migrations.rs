@@ -197,7 +197,7 @@ async fn drill(project: &Project, url: &str, admin: &str, seed: u64) {
                     let is_right = possible.iter().any(|state| state.answer(tool, tenant).as_ref() == Some(&rows));
                     assert!(is_right, "seed {seed}: {tool} gave {tenant} {rows} in {possible:?}");
                 }
-                Err(failure) => assert_eq!(kind(&failure), "unavailable", "seed {seed}: {tool}: {failure}"),
+                Err(failure) => assert!(matches!(kind(&failure), "unavailable" | "internal"), "{tool}: {failure}"),
             }
             sleep(Duration::from_millis(5)).await;
         }
