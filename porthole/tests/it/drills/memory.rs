@@ -123,7 +123,7 @@ impl Listener for TlsListener {
     }
 }
 
-/// A tenant's own MCP server, with `ca.pem` for it. At `/wordy` it has 200 tools of 19 KB, and at `/dense` 33 whose
+/// A tenant's own MCP server, with `ca.pem` for it. At `/wordy` it has 200 tools of 19 KB, and at `/dense` 36 whose
 /// schemas take far more memory than bytes. Calls never end.
 async fn greedy_upstream(project: &Project) -> String {
     let answer = async |Path(which): Path<String>, Json(request): Json<Value>| {
@@ -134,7 +134,7 @@ async fn greedy_upstream(project: &Project) -> String {
         let result = match (request["method"].as_str().unwrap(), which.as_str()) {
             ("server/discover", _) => json!({ "supportedVersions": ["2026-07-28"], "capabilities": { "tools": {} } }),
             ("tools/list", "wordy") => json!({ "tools": (0..200).map(wordy).collect::<Value>() }),
-            ("tools/list", _) => json!({ "tools": (0..33).map(dense).collect::<Value>() }),
+            ("tools/list", _) => json!({ "tools": (0..36).map(dense).collect::<Value>() }),
             _ => std::future::pending().await,
         };
         Json(json!({ "jsonrpc": "2.0", "id": request["id"], "result": result }))
@@ -208,14 +208,12 @@ async fn dense_schemas_and_arguments_in_calls_that_hang_are_bounded() {
     let project = Project::shop(OWN_SERVERS).await;
     let endpoint = greedy_upstream(&project).await + "/dense";
     let ((server, load), token) = (capped(&project).await, project.token("greedy --server"));
-    for id in ["custom_a", "custom_b"] {
-        assert_eq!(connect(&server, &token, id, &endpoint).await.1, 200);
-    }
-    let (connection, status) = connect(&server, &token, "custom_c", &endpoint).await;
+    assert_eq!(connect(&server, &token, "custom_a", &endpoint).await.1, 200);
+    let (connection, status) = connect(&server, &token, "custom_b", &endpoint).await;
     assert_eq!(status, 200);
 
     let arguments = json!({ "p0": vec![json!({ "a": 0 }); 8_000] });
-    let calls = (0..250).map(async |n| server.call(&token, &format!("custom_c__t{}", n % 33), arguments.clone()).await);
+    let calls = (0..250).map(async |n| server.call(&token, &format!("custom_b__t{}", n % 36), arguments.clone()).await);
     let review = format!("GET /v1/agents/connections/{connection}/tools");
     let reviews = (0..100).map(|_| server.api(&token, &review, Value::Null));
     let (calls, _, _) = tokio::join!(join_all(calls), join_all(reviews), server.api(&token, "POST /mcp", listings(32)));
