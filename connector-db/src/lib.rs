@@ -34,12 +34,13 @@
 //! - A result is at most 32,000 bytes, and a huge cell is cut or measured before it reaches this process.
 //! - Following `next_cursor` gives every row once. A cursor is encrypted, and good only for its tool, caller and filters.
 //! - A query stops on the server at the deadline and on cancellation. One tenant holds at most half of the connections.
+//! - After a change of the schema, a tool gives the right answer or an error.
 //!
 //! # Not guaranteed
 //!
 //! - That the tenant column, a view's definition or a lookup marked as shared is right. Those are yours to review.
 //! - A snapshot across pages: a row whose order columns change between two calls may be missed or seen twice.
-//! - That a tool follows later changes of the schema. Make it again after a migration.
+//! - That a tool keeps answering after a migration. [`Schema::changed`] says when to make it again.
 
 mod advice;
 mod argument;

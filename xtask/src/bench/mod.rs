@@ -3,6 +3,7 @@
 mod gateways;
 mod load;
 mod memory;
+mod neighbours;
 mod peers;
 mod scale;
 
@@ -20,15 +21,17 @@ const SECRET: &str = "the benchmark's secret of thirty-two bytes or more";
 /// Runs the named parts, or else all but the soak.
 pub(crate) fn measure(parts: &[&str]) -> Outcome {
     type Part = fn(&Bench) -> Outcome;
-    let all: [(&str, Part); 5] = [
+    let all: [(&str, Part); 7] = [
         ("peers", peers::compare),
         ("proxy", peers::proxy),
         ("memory", memory::hostile),
         ("scale", scale::tenfold),
+        ("neighbours", neighbours::bystander),
+        ("migrations", neighbours::migrations),
         ("soak", memory::soak),
     ];
     if let Some(unknown) = parts.iter().find(|part| !all.iter().any(|(name, _)| name == *part)) {
-        return Err(format!("there is no part {unknown}; choose from peers, proxy, memory, scale and soak").into());
+        return Err(format!("there is no part {unknown}; choose from {}", all.map(|(name, _)| name).join(", ")).into());
     }
     run(&mut cargo("build --locked --release --package porthole"))?;
     let bench = Bench::start()?;
