@@ -62,7 +62,7 @@ pub(crate) async fn reader(
     if dialect == Dialect::Postgres {
         lines.push(format!("CREATE ROLE {name} LOGIN PASSWORD '{password}';"));
         let text = "SELECT quote_ident(current_database())".into();
-        for [database] in schema.run::<1>(Statement { text, ..Statement::new(dialect) }, None).await? {
+        for [database] in schema.run::<1>(schema.job(Statement { text, ..Statement::new(dialect) })).await? {
             lines.push(format!("GRANT CONNECT ON DATABASE {database} TO {name};"));
         }
         let schemas: BTreeSet<_> = tables.iter().map(|table| dialect.quote(&table.schema)).collect();

@@ -29,7 +29,7 @@ impl Database {
             session: Vec::new(),
             limits: Limits::default(),
             keys: None,
-            max_connections: 16,
+            max_connections: 17,
         }
     }
 
@@ -87,7 +87,7 @@ impl Builder {
         self
     }
 
-    /// Sets the size of the pool. The default is 16.
+    /// Sets the size of the pool. The default is 17. Of more than 8, one is kept for reading the schema.
     pub fn max_connections(mut self, connections: NonZeroUsize) -> Self {
         self.max_connections = connections.get();
         self

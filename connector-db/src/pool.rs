@@ -16,8 +16,8 @@ use connector_core::{
 use futures_util::future::{BoxFuture, join_all};
 use tokio::{
     runtime::Handle,
-    sync::{OwnedRwLockReadGuard, RwLock},
-    time::{sleep, timeout},
+    sync::{Notify, OwnedRwLockReadGuard, RwLock},
+    time::{Instant, sleep, timeout},
 };
 
 use crate::engine::{Engine, Fault, Job, Link, Sink};
@@ -28,16 +28,25 @@ const FRESH: Duration = Duration::from_millis(50);
 const PATIENCE: Duration = Duration::from_secs(2);
 /// How long connecting may go on after the call that began it has ended.
 const CONNECTING: Duration = Duration::from_secs(10);
+/// A connection that is in the application's way is only kept while jobs follow each other within this time.
+const LINGER: Duration = Duration::from_millis(50);
+/// A pool with more connections than this keeps one for reading the schema.
+const SMALL: usize = 8;
 
 pub(crate) struct Pool {
     engine: Box<dyn Engine>,
     /// By tenant. `None` is our own reading of the schema.
     shares: Shares<Option<TenantId>>,
+    /// The connection that lets tools follow a migration however busy tenants are. In a small pool, this is `shares`.
+    for_schema: Shares<Option<TenantId>>,
     /// Each job holds this for reading, so that closing waits for those that came earlier and holds back the rest.
     is_closed: Arc<RwLock<bool>>,
     /// The one that was used last is at the end, so that those which are not needed run into their idle limit.
     idle: Mutex<Vec<Pooled>>,
+    last_put: Mutex<Option<Instant>>,
     reaper: Once,
+    /// Tells the reaper of an idle connection that is in the application's way.
+    lingering: Arc<Notify>,
 }
 
 struct Pooled {
@@ -53,14 +62,24 @@ impl Pooled {
     }
 
     fn is_spent(&self) -> bool {
-        self.lifetime.is_over() || self.link.is_outdated()
+        let has_lingered = self.link.is_in_the_way() && self.lifetime.idle_for() >= LINGER;
+        has_lingered || self.lifetime.is_over() || self.link.is_outdated()
     }
 }
 
 impl Pool {
     pub(crate) fn new(engine: Box<dyn Engine>, size: usize) -> Self {
-        let shares = Shares::new(size, 1);
-        Self { engine, shares, is_closed: Arc::default(), idle: Mutex::default(), reaper: Once::new() }
+        let shares = Shares::new(if size > SMALL { size - 1 } else { size }, 1);
+        Self {
+            engine,
+            for_schema: if size > SMALL { Shares::new(1, 1) } else { shares.clone() },
+            shares,
+            is_closed: Arc::default(),
+            idle: Mutex::default(),
+            last_put: Mutex::default(),
+            reaper: Once::new(),
+            lingering: Arc::default(),
+        }
     }
 
     /// Runs a job once. Dropping the future stops the query on the server.
@@ -74,7 +93,8 @@ impl Pool {
         if *is_closed {
             return Err(Fault::Lost(Error::unavailable("the database was closed")));
         }
-        let slot = Slot { _share: self.shares.take(&tenant.cloned(), 1).await, _open: is_closed };
+        let shares = if tenant.is_some() { &self.shares } else { &self.for_schema };
+        let slot = Slot { _share: shares.take(&tenant.cloned(), 1).await, _open: is_closed };
         let mut lease = Lease { pool: self, slot: Some(slot), connecting: None, busy: None };
         let pooled = match self.take_idle().await {
             Some(pooled) => pooled,
@@ -99,7 +119,7 @@ impl Pool {
     }
 
     fn connect(self: &Arc<Self>) -> BoxFuture<'static, Result<Box<dyn Link>, Error>> {
-        self.reaper.call_once(|| drop(tokio::spawn(reap(Arc::downgrade(self)))));
+        self.reaper.call_once(|| drop(tokio::spawn(reap(Arc::downgrade(self), self.lingering.clone()))));
         let pool = self.clone();
         Box::pin(async move { pool.engine.connect().await })
     }
@@ -123,18 +143,28 @@ impl Pool {
     fn put(&self, mut pooled: Pooled) {
         pooled.lifetime.rest();
         pooled.is_suspect = false;
-        if pooled.is_spent() {
+        if pooled.is_spent() || pooled.link.is_in_the_way() && !self.lingers() {
             tokio::spawn(close_all(vec![pooled]));
         } else {
             lock(&self.idle).push(pooled);
         }
     }
+
+    /// Whether a connection that is in the way is worth keeping a little longer. If so, the reaper is told.
+    fn lingers(&self) -> bool {
+        let is_busy = lock(&self.last_put).replace(Instant::now()).is_some_and(|last| last.elapsed() < LINGER);
+        if is_busy {
+            self.lingering.notify_one();
+        }
+        is_busy
+    }
 }
 
 /// Closes the idle connections whose time is up, for as long as the pool lasts.
-async fn reap(pool: Weak<Pool>) {
+async fn reap(pool: Weak<Pool>, lingering: Arc<Notify>) {
     loop {
-        sleep(Lifetime::CHECK_INTERVAL).await;
+        let _ = timeout(Lifetime::CHECK_INTERVAL, lingering.notified()).await;
+        sleep(LINGER).await;
         let Some(pool) = pool.upgrade() else { return };
         let spent = lock(&pool.idle).extract_if(.., |idle| idle.is_spent()).collect();
         close_all(spent).await;
@@ -189,6 +219,7 @@ mod tests {
     use connector_core::async_trait;
 
     use super::*;
+    use crate::engine::Locks;
 
     /// Counts connections. Half an hour is too long to wait beside a real server.
     #[derive(Clone, Default)]
@@ -224,14 +255,26 @@ mod tests {
         }
     }
 
+    fn job() -> Job {
+        Job { statements: vec![], session: vec![], timeout: PATIENCE, locks: Locks::Wait, witness: None }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_schema_can_be_read_while_tenants_hold_all_their_connections() {
+        let pool = Arc::new(Pool::new(Box::new(Counted::default()), 17));
+        let tenants = (0..20).map(|tenant| Some(tenant.to_string().parse().unwrap()));
+        let held: Vec<_> = tenants.filter_map(|tenant| pool.shares.try_take(&tenant, 1)).collect();
+        assert_eq!(held.len(), 16);
+        timeout(PATIENCE, pool.run(None, job(), &mut |_| Ok(true))).await.unwrap().unwrap();
+    }
+
     #[tokio::test(start_paused = true)]
     async fn a_connection_ends_after_an_idle_minute_or_half_an_hour_of_use() {
         let counts = Counted::default();
         let pool = Arc::new(Pool::new(Box::new(counts.clone()), 4));
         let call_for = async |seconds: u64| {
             for _ in 0..seconds {
-                let job = Job { statements: vec![], session: vec![], timeout: PATIENCE, witness: None };
-                pool.run(None, job, &mut |_| Ok(true)).await.unwrap();
+                pool.run(None, job(), &mut |_| Ok(true)).await.unwrap();
                 sleep(Duration::from_secs(1)).await;
             }
             (counts.opened.load(SeqCst), counts.closed.load(SeqCst))

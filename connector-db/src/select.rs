@@ -130,7 +130,7 @@ impl Select {
     }
 
     /// The tables that it reads.
-    pub(crate) fn tables(&self) -> impl Iterator<Item = &str> {
+    pub fn tables(&self) -> impl Iterator<Item = &str> {
         let parent = match &self.tenancy {
             Tenancy::Column(_) => None,
             Tenancy::Parent(parent) => Some(&parent.table),

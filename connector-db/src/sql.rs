@@ -224,12 +224,12 @@ impl Statement {
                 format!("{sql} IN ({}, {})", self.bind(text()), self.bind(small.unwrap_or(Param::Blob(id.into()))))
             }
             (Dialect::Sqlite, _) => format!("{sql} = {}", self.bind(text())),
-            // MySQL would compare text with a number as numbers, should the column become text. The others that are
-            // not spelled as their ids are, such as `007` or `7.00`, are left to the plan's guard.
-            (Dialect::MySql, Kind::Integer { .. })
-                if column.native.ends_with("int") && !column.declared.contains("zerofill") && small.is_some() =>
-            {
-                format!("{sql} = {}", self.bind(small?))
+            // MySQL would compare text with a number as numbers, should the column become text.
+            (Dialect::MySql, Kind::Integer { .. }) if column.native.ends_with("int") && small.is_some() => {
+                let indexed = format!("{sql} = {}", self.bind(small?));
+                // Adding zero takes away the padding of ZEROFILL.
+                let spelled = dialect.exactly(&format!("IF({}, {sql} + 0, {sql})", mysql_is_no_string(sql)));
+                return Some(format!("{indexed} AND {spelled} = {}", dialect.exactly(&self.bind(text()))));
             }
             (_, Kind::Integer { .. } | Kind::Decimal) if small.is_some() && column.native != "year" => {
                 return Some(format!("{sql} = {}", self.bind(small?)));
@@ -242,10 +242,14 @@ impl Statement {
                 let whole = whole.filter(|_| dialect == Dialect::MySql || column.kind == Kind::Decimal);
                 return whole.map(|_| format!("{sql} = {}", self.value(column, text())));
             }
+            (Dialect::MySql, Kind::Uuid) => uuid(id).map(|_| format!("{sql} = {}", self.value(column, text())))?,
             (_, Kind::Uuid) => return uuid(id).map(|_| format!("{sql} = {}", self.value(column, text()))),
             (_, Kind::Bytes) => {
                 let bytes = if column.native == "binary(16)" { uuid(id)?.to_vec() } else { id.into() };
-                return Some(format!("{sql} = {}", self.bind(Param::Blob(bytes))));
+                let bytes = self.bind(Param::Blob(bytes));
+                // Without the cast, MySQL would go by the collation of a column that has become text.
+                let bytes = if dialect == Dialect::MySql { format!("CAST({bytes} AS BINARY)") } else { bytes };
+                return Some(format!("{sql} = {bytes}"));
             }
             // A label that was added since the tool was made cannot be cast safely, and still has its rows.
             (Dialect::Postgres, Kind::Enum(labels)) if !labels.iter().any(|label| label == id) => "true".into(),
@@ -259,6 +263,11 @@ impl Statement {
             _ => format!("{indexed} AND {same}"),
         })
     }
+}
+
+/// Whether a value's type is neither text nor bytes. The collation of such a value yields to that of any string.
+pub(crate) fn mysql_is_no_string(sql: &str) -> String {
+    format!("COERCIBILITY({sql}) > 4")
 }
 
 /// The bytes of a UUID that is written in lower case with hyphens.

@@ -29,13 +29,15 @@ enum Cause<E> {
     /// The driver could not begin TLS, which is nearly always because the server has none.
     NoTls(E),
     Relay(io::Error),
+    /// A file that was named cannot be used. That is never a reason to go on without TLS.
+    File(io::Error),
 }
 
 impl ServerUrl {
     /// Has the driver `open` a connection. `is_about_tls` tells the driver's errors about TLS from its others.
     ///
     /// # Errors
-    /// That of the attempt with TLS, where there were two.
+    /// Where there were two attempts, that of the one with TLS, unless the server has none.
     pub async fn connect<C, E, F: Future<Output = Result<C, E>>>(
         &self,
         open: impl Fn(Route) -> F,
@@ -53,9 +55,11 @@ impl ServerUrl {
                 Err(_) => secure().await,
             },
             Mode::Prefer => match secure().await {
-                // libpq tries again without TLS after any failure, and the MySQL client only where the server has none.
-                Err(cause) if self.protocol == Protocol::Postgres => plain().await.map_err(|_| cause),
                 Err(Cause::NoTls(_)) => plain().await,
+                // libpq also tries again without TLS after other failures, which the MySQL client does not.
+                Err(cause @ (Cause::Driver(_) | Cause::Relay(_))) if self.protocol == Protocol::Postgres => {
+                    plain().await.map_err(|_| cause)
+                }
                 outcome => outcome,
             },
             Mode::Require | Mode::VerifyCa | Mode::VerifyFull => secure().await,
@@ -65,9 +69,11 @@ impl ServerUrl {
 
     async fn secure<C, E, F: Future<Output = Result<C, E>>>(&self, open: &impl Fn(Route) -> F) -> Result<C, Cause<E>> {
         let Some(authority) = &self.tls.authority else {
+            // The driver reads these files too, and its errors name none of them.
+            self.tls.identity.as_ref().map(verifier::read_identity).transpose().map_err(Cause::File)?;
             return open(self.route(self.tls.mode.max(Mode::Prefer), None)).await.map_err(Cause::Driver);
         };
-        let config = verifier::client_config(&self.tls, authority).map_err(Cause::Relay)?;
+        let config = verifier::client_config(&self.tls, authority).map_err(Cause::File)?;
         let (entrance, relay) = Entrance::open().await.map_err(Cause::Relay)?;
         let mut opening = pin!(open(self.route(Mode::Require, Some(relay))));
         // Whichever side fails first has the cause. The other only sees its peer leave.
@@ -103,11 +109,11 @@ impl ServerUrl {
 }
 
 impl<E> ConnectError<E> {
-    /// The driver's own error, unless it was the relay that failed.
+    /// The driver's own error, unless it was the relay or a file that failed.
     pub fn driver(&self) -> Option<&E> {
         match &self.cause {
             Cause::Driver(error) | Cause::NoTls(error) => Some(error),
-            Cause::Relay(_) => None,
+            Cause::Relay(_) | Cause::File(_) => None,
         }
     }
 }
@@ -120,7 +126,7 @@ impl<E: Error + 'static> fmt::Display for ConnectError<E> {
         };
         let error: &(dyn Error + 'static) = match &self.cause {
             Cause::Driver(error) => error,
-            Cause::Relay(error) => error,
+            Cause::Relay(error) | Cause::File(error) => error,
             Cause::NoTls(error) => {
                 let disable = Mode::Disable.name(self.protocol);
                 let advice = "if the server has no TLS and the network is yours, put";

@@ -12,9 +12,10 @@ use rustls::{
     crypto::aws_lc_rs,
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
     server::ParsedCertificate,
+    sign::{CertifiedKey, SingleCertAndKey},
 };
 
-use super::tls::{Mode, Tls};
+use super::tls::{Identity, Mode, Tls};
 
 /// Reads the files anew, so that a renewed certificate is used by the next connection.
 pub(super) fn client_config(tls: &Tls, authority: &Path) -> io::Result<ClientConfig> {
@@ -32,9 +33,14 @@ pub(super) fn client_config(tls: &Tls, authority: &Path) -> io::Result<ClientCon
     let config = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let config = config.map_err(io::Error::other)?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
     let Some(identity) = &tls.identity else { return Ok(config.with_no_client_auth()) };
+    Ok(config.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(read_identity(identity)?))))
+}
+
+pub(super) fn read_identity(identity: &Identity) -> io::Result<CertifiedKey> {
     let certificates = read_all("sslcert", &identity.certificate)?;
     let key = PrivateKeyDer::from_pem_file(&identity.key).map_err(|error| unusable("sslkey", &identity.key, error))?;
-    config.with_client_auth_cert(certificates, key).map_err(|error| unusable("sslkey", &identity.key, error))
+    CertifiedKey::from_der(certificates, key, &aws_lc_rs::default_provider())
+        .map_err(|error| unusable("sslkey", &identity.key, error))
 }
 
 fn read_all<T: PemObject>(parameter: &str, file: &Path) -> io::Result<Vec<T>> {

@@ -36,6 +36,11 @@ pub(crate) trait Link: Send {
         false
     }
 
+    /// Whether it is in the application's way for as long as it is open, even unused.
+    fn is_in_the_way(&self) -> bool {
+        false
+    }
+
     async fn ping(&mut self) -> bool;
 
     /// Stops the query that a dropped `run` left behind. Gives the connection that it opened for that, if any.
@@ -50,8 +55,21 @@ pub(crate) struct Job {
     pub(crate) session: Vec<(String, String)>,
     #[cfg_attr(not(any(feature = "postgres", feature = "mysql")), expect(dead_code, reason = "SQLite is interrupted"))]
     pub(crate) timeout: Duration,
+    #[cfg_attr(
+        not(any(feature = "postgres", feature = "mysql")),
+        expect(dead_code, reason = "SQLite locks all or none")
+    )]
+    pub(crate) locks: Locks,
     /// A job that has one is held to it even if it has no statements.
     pub(crate) witness: Option<Arc<Witness>>,
+}
+
+/// What a job does about a table that a migration has locked.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Locks {
+    Wait,
+    /// It fails as soon as the engine can, with [`Fault::Locked`].
+    GiveUp,
 }
 
 impl Job {
@@ -72,8 +90,24 @@ pub(crate) enum Fault {
     Refused(Error),
     /// The same, because the schema is not what the statement was made for.
     Stale(String),
+    /// The same, because someone else has locked a table.
+    #[cfg_attr(
+        not(any(feature = "postgres", feature = "mysql")),
+        expect(dead_code, reason = "SQLite locks all or none")
+    )]
+    Locked,
     /// The connection is gone, or in a state that is not worth knowing.
     Lost(Error),
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Refused(error) | Fault::Lost(error) => error,
+            Fault::Stale(cause) => Self::internal(cause),
+            Fault::Locked => Self::unavailable("a table is locked"),
+        }
+    }
 }
 
 /// Takes a row and says whether it wants another.

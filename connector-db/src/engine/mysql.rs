@@ -13,7 +13,7 @@ use sqlx::{
     raw_sql,
 };
 
-use super::{Cell, Engine, Fault, Job, Link, Row, Sink, WireType, feed, is_about_tls, query};
+use super::{Cell, Engine, Fault, Job, Link, Locks, Row, Sink, WireType, feed, is_about_tls, query};
 use crate::{InvalidDatabase, sql::Statement};
 
 /// The mode is replaced, so that the server's cannot change what our SQL means or refuse a stored zero date. Sorting
@@ -75,15 +75,24 @@ struct MySqlLink {
     mariadb: bool,
 }
 
+impl MySqlLink {
+    /// The word `SELECT` with the job's limits, which last for the one statement. Each server ignores the other's spelling.
+    fn bounded_select(&self, job: &Job) -> String {
+        if self.mariadb {
+            let locks = if job.locks == Locks::Wait { "" } else { ", lock_wait_timeout = 0" };
+            format!("SET STATEMENT max_statement_time = {}{locks} FOR SELECT", job.timeout.as_secs_f64())
+        } else {
+            // MySQL takes no less than a second.
+            let locks = if job.locks == Locks::Wait { "" } else { " SET_VAR(lock_wait_timeout = 1)" };
+            format!("SELECT /*+ MAX_EXECUTION_TIME({}){locks} */", job.timeout.as_millis())
+        }
+    }
+}
+
 #[async_trait]
 impl Link for MySqlLink {
     async fn run(&mut self, job: Job, sink: Sink<'_>) -> Result<(), Fault> {
-        // Each ignores the other's spelling. Both last for the one statement.
-        let timed = if self.mariadb {
-            format!("SET STATEMENT max_statement_time = {} FOR SELECT", job.timeout.as_secs_f64())
-        } else {
-            format!("SELECT /*+ MAX_EXECUTION_TIME({}) */", job.timeout.as_millis())
-        };
+        let timed = self.bounded_select(&job);
         let timed_query =
             |statement: Statement| query(Statement { text: statement.text.replacen("SELECT", &timed, 1), ..statement });
         let types = job.witness.as_ref().map(|witness| witness.types.as_slice());
@@ -155,7 +164,7 @@ fn check_witness(row: &MySqlRow, planned: &[WireType]) -> Result<(), Fault> {
     }
     match row.try_get_unchecked(last) {
         Ok(1_i64) => Ok(()),
-        _ => Err(Fault::Stale("a column's collation, labels or nullability have changed".into())),
+        _ => Err(Fault::Stale("a column's definition or a key has changed".into())),
     }
 }
 
@@ -167,9 +176,8 @@ fn translate(error: sqlx::Error) -> Fault {
         // A column or a table is gone, a key has two rows, collations no longer go together, a view is broken, or the
         // table has changed under the statement.
         (1054 | 1146 | 1242 | 1267 | 1356 | 1412 | 1615, _) => Fault::Stale(error.message().into()),
-        (1040 | 1053 | 1205 | 1213 | 1317 | 1461 | 1927, _) | (_, "08S01") => {
-            Fault::Lost(Error::unavailable(error.message()))
-        }
+        (1205, _) => Fault::Locked,
+        (1040 | 1053 | 1213 | 1317 | 1461 | 1927, _) | (_, "08S01") => Fault::Lost(Error::unavailable(error.message())),
         (1038, _) => Fault::Refused(
             Error::from(ErrorKind::TooLarge).with_cause("a JSON value is too large for the server to sort its row"),
         ),

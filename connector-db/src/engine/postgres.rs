@@ -21,15 +21,17 @@ use connector_core::{
 use futures_util::TryStreamExt;
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, PgConnection, Row as _, ValueRef,
-    postgres::{PgConnectOptions, PgRow},
+    postgres::{PgConnectOptions, PgDatabaseError, PgRow},
     query, raw_sql,
 };
 
-use super::{Cell, Engine, Fault, Job, Link, Row, Sink, feed, is_about_tls};
+use super::{Cell, Engine, Fault, Job, Link, Locks, Row, Sink, feed, is_about_tls};
 use crate::{InvalidDatabase, sql::Statement};
 
 /// Names a backend. The server's start time tells it from one with the same number on another server.
 const BACKEND: &str = "pg_backend_pid(), pg_postmaster_start_time()::text";
+/// A stricter level takes its snapshot before it waits for a table, and then finds one that was rewritten empty.
+const ISOLATION: &str = "read committed";
 /// How many statements a connection keeps prepared. Each takes some tens of kilobytes of its backend's memory.
 const PREPARED: usize = 512;
 
@@ -49,7 +51,11 @@ impl Postgres {
     async fn open(&self) -> Result<PgLink, Error> {
         if !self.refuses_options.load(Ordering::Relaxed) {
             let mark = u128::from_be_bytes(random()).to_string();
-            let own = [("default_transaction_read_only", "on".into()), ("porthole.connection", mark.clone())];
+            let own = [
+                ("default_transaction_read_only", "on".into()),
+                ("default_transaction_isolation", ISOLATION.into()),
+                ("porthole.connection", mark.clone()),
+            ];
             match self.log_in(&[&own[..], &guards(self.timeout)].concat()).await {
                 Ok(connection) => match self.identify(connection, &mark).await {
                     Err(error) if may_be_a_pooler_s(&error) => {}
@@ -124,7 +130,9 @@ struct PgLink {
 
 impl PgLink {
     async fn begin(&mut self, mut settings: Vec<(String, String)>, timeout: Duration) -> Result<(), sqlx::Error> {
-        raw_sql("BEGIN READ ONLY").execute(&mut self.connection).await?;
+        raw_sql(AssertSqlSafe(format!("BEGIN ISOLATION LEVEL {ISOLATION} READ ONLY")))
+            .execute(&mut self.connection)
+            .await?;
         // Ours come last, so that none of the application's can undo them.
         let formats = [("TimeZone", "UTC".into()), ("DateStyle", "ISO".into()), ("transaction_read_only", "on".into())];
         settings.extend(guards(timeout).into_iter().chain(formats).map(|(name, value)| (name.to_owned(), value)));
@@ -160,6 +168,9 @@ impl PgLink {
 impl Link for PgLink {
     async fn run(&mut self, mut job: Job, sink: Sink<'_>) -> Result<(), Fault> {
         let statements = job.take_statements();
+        if job.locks == Locks::GiveUp {
+            job.session.push(("lock_timeout".into(), "10ms".into()));
+        }
         if self.own && job.session.is_empty() && job.timeout == self.engine.timeout {
             return self.read(statements, sink).await;
         }
@@ -171,7 +182,7 @@ impl Link for PgLink {
             // Outside a transaction the driver prepares anew by itself. In one, the old statement would fail for good.
             Err(Fault::Stale(_)) => self.end().await.and(self.connection.clear_cached_statements().await),
             Err(Fault::Lost(_)) => Ok(()),
-            Ok(()) | Err(Fault::Refused(_)) => self.end().await,
+            Ok(()) | Err(Fault::Refused(_) | Fault::Locked) => self.end().await,
         }
         .map_err(|error| Fault::Lost(Error::unavailable(error)))?;
         outcome
@@ -221,6 +232,11 @@ fn translate(error: sqlx::Error) -> Fault {
         ("57014", _) => Fault::Refused(ErrorKind::Timeout.into()),
         // A table, schema, column or operator is gone, types no longer go together, or a result has another type.
         ("42P01" | "3F000" | "42703" | "42883" | "42804" | "42846" | "0A000", _) => {
+            Fault::Stale(error.message().into())
+        }
+        ("55P03", _) => Fault::Locked,
+        // A type that the statement names is gone. The other cause of this code, a setting that is missing, has no position.
+        ("42704", _) if error.try_downcast_ref::<PgDatabaseError>().is_some_and(|error| error.position().is_some()) => {
             Fault::Stale(error.message().into())
         }
         ("42704", _) => Fault::Refused(Error::internal(format!("SQLSTATE {code}: {}", error.message()))),

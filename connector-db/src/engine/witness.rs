@@ -17,6 +17,7 @@ pub(crate) enum WireType {
     Integer,
     Decimal,
     Float,
+    Double,
     Date,
     Time,
     Datetime,
@@ -32,7 +33,8 @@ impl WireType {
         match name.to_ascii_lowercase().trim_end_matches(" unsigned") {
             "boolean" | "tinyint" | "smallint" | "mediumint" | "int" | "bigint" | "year" | "bit" => Self::Integer,
             "decimal" => Self::Decimal,
-            "float" | "double" => Self::Float,
+            "float" => Self::Float,
+            "double" => Self::Double,
             "date" => Self::Date,
             "time" => Self::Time,
             "datetime" => Self::Datetime,

@@ -7,14 +7,18 @@
 use std::sync::Arc;
 
 use crate::{
-    Column, Table,
+    Column, Kind, Table,
     engine::{WireType, Witness},
-    sql::{Dialect, Param, Statement},
+    sql::{Dialect, Param, Statement, mysql_is_no_string},
 };
 
 /// What a plan takes for granted.
 #[derive(Default)]
-pub(super) struct Guard(Vec<Assumed>);
+pub(super) struct Guard {
+    tables: Vec<Assumed>,
+    /// What the engine answered to [`sorting_question`](Self::sorting_question) when the plan was made.
+    pub(super) sorting: String,
+}
 
 /// What it takes for granted of one table.
 struct Assumed {
@@ -27,6 +31,8 @@ struct Assumed {
     ordering: Vec<Column>,
     /// The columns by which one row of it is found.
     keys: Vec<String>,
+    /// The columns that tell its rows apart between pages, where only an index keeps two from sorting as equal.
+    page_key: Vec<String>,
 }
 
 /// Which of a tool's statements is guarded.
@@ -34,7 +40,7 @@ struct Assumed {
 pub(super) struct Occasion<'a> {
     /// The table that the select list can name as `t`, if there is one.
     pub(super) in_scope: Option<&'a str>,
-    /// Whether it goes on from a cursor. Only then does it matter where NULLs and an enum's labels sort.
+    /// Whether it goes on from a cursor. Only then does it matter that rows sort as they did.
     pub(super) continues: bool,
 }
 
@@ -54,14 +60,46 @@ impl Guard {
         }
     }
 
+    pub(super) fn assume_page_key(&mut self, dialect: Dialect, table: &Table, key: &[String]) {
+        self.of(dialect, table).page_key = key.to_vec();
+    }
+
     fn of(&mut self, dialect: Dialect, table: &Table) -> &mut Assumed {
         let quoted = dialect.table(table);
-        let place = self.0.iter().position(|assumed| assumed.quoted == quoted).unwrap_or_else(|| {
-            let (schema, name) = (table.schema.to_string(), table.name.to_string());
-            self.0.push(Assumed { quoted, schema, name, columns: vec![], ordering: vec![], keys: vec![] });
-            self.0.len() - 1
+        let place = self.tables.iter().position(|assumed| assumed.quoted == quoted).unwrap_or_else(|| {
+            self.tables.push(Assumed {
+                quoted,
+                schema: table.schema.to_string(),
+                name: table.name.to_string(),
+                columns: vec![],
+                ordering: vec![],
+                keys: vec![],
+                page_key: vec![],
+            });
+            self.tables.len() - 1
         });
-        &mut self.0[place]
+        &mut self.tables[place]
+    }
+
+    /// An expression that changes when the order columns come to sort differently while their types stay the same, as
+    /// under another collation. `None` where they cannot, and on MySQL, whose types say all of that.
+    pub(super) fn sorting_question(&self, sql: &mut Statement) -> Option<String> {
+        let mut parts = Vec::new();
+        for table in &self.tables {
+            for column in &table.ordering {
+                parts.extend(match sql.dialect {
+                    Dialect::Postgres => table.postgres_sorting(sql, column),
+                    Dialect::Sqlite => Some(table.sqlite_sorting(column)),
+                    Dialect::MySql => None,
+                });
+            }
+        }
+        (!parts.is_empty()).then(|| parts.join(" || ' ' || "))
+    }
+
+    fn sorts_as_before(&self, sql: &mut Statement) -> Option<String> {
+        let question = self.sorting_question(sql)?;
+        Some(format!("({question}) = {}", sql.bind(Param::Text(self.sorting.clone()))))
     }
 
     /// What ends the select list. Only MySQL has any: its SQL cannot ask for a type, but a result says which each cell has.
@@ -71,16 +109,22 @@ impl Guard {
         }
         let mut cells = Vec::new();
         let mut conditions = vec!["true".to_owned()];
-        for table in &self.0 {
+        for table in &self.tables {
             for column in &table.columns {
                 let null = table.null_of(column, occasion);
-                if let Some((_, collation)) = &column.collation {
-                    conditions.push(format!("COLLATION({null}) = {}", sql.bind(Param::Text(collation.to_string()))));
+                conditions.extend(mysql_string(sql, column, &null));
+                if column.kind == Kind::Json && column.native != "json" {
+                    conditions.push(table.mariadb_json(sql, column));
                 }
                 cells.push(null);
             }
-            if occasion.continues && !table.ordering.is_empty() {
+            // An enum is sorted by its number, which would make no sense of text even on a first page.
+            let has_enum = table.ordering.iter().any(|column| matches!(column.native.as_str(), "enum" | "set"));
+            if has_enum || occasion.continues && !table.ordering.is_empty() {
                 conditions.push(table.mysql_ordering(sql));
+            }
+            if occasion.continues && !table.page_key.is_empty() {
+                conditions.push(table.mysql_unique(sql, &table.page_key));
             }
         }
         cells.push(format!("CAST({} AS SIGNED)", conditions.join(" AND ")));
@@ -91,13 +135,14 @@ impl Guard {
     pub(super) fn witness(&self, dialect: Dialect, continues: bool) -> Arc<Witness> {
         // With no table to read, PostgreSQL would not know when a prepared form had gone out of date.
         let mut alone = Statement { is_kept: dialect != Dialect::Postgres, ..Statement::new(dialect) };
+        let occasion = Occasion { in_scope: None, continues };
         alone.text = match dialect {
-            Dialect::MySql => {
-                format!("SELECT {}", self.cells(&mut alone, Occasion { in_scope: None, continues }).join(", "))
+            Dialect::MySql => format!("SELECT {}", self.cells(&mut alone, occasion).join(", ")),
+            Dialect::Postgres | Dialect::Sqlite => {
+                format!("SELECT 1 WHERE 1 = 0 LIMIT 1{}", self.offset(&mut alone, occasion))
             }
-            Dialect::Postgres | Dialect::Sqlite => format!("SELECT 1 WHERE 1 = 0 LIMIT 1{}", self.offset(&mut alone)),
         };
-        let columns = self.0.iter().flat_map(|table| &table.columns);
+        let columns = self.tables.iter().flat_map(|table| &table.columns);
         Arc::new(Witness { types: columns.map(|column| WireType::of_column(&column.native)).collect(), alone })
     }
 
@@ -107,24 +152,34 @@ impl Guard {
             return None;
         }
         let mut conditions = Vec::new();
-        for table in &self.0 {
-            conditions.extend(table.keys.iter().map(|key| table.postgres_unique(sql, key)));
+        for table in &self.tables {
+            conditions.extend(table.unique_keys(occasion).map(|key| table.postgres_unique(sql, key)));
             let never_null = table.ordering.iter().filter(|column| occasion.continues && !column.nullable);
             conditions.extend(never_null.map(|column| table.postgres_not_null(sql, column)));
+        }
+        if occasion.continues {
+            conditions.extend(self.sorts_as_before(sql));
         }
         (!conditions.is_empty()).then(|| format!("{} = 0", postgres_zero_if(&conditions)))
     }
 
     /// What follows `LIMIT`. An offset is worked out once, before any row is read, and also where none will be.
-    pub(super) fn offset(&self, sql: &mut Statement) -> String {
+    pub(super) fn offset(&self, sql: &mut Statement, occasion: Occasion<'_>) -> String {
         match sql.dialect {
             Dialect::Postgres => {
-                let conditions: Vec<String> = self.0.iter().flat_map(Assumed::postgres_types).collect();
+                let conditions: Vec<String> = self.tables.iter().flat_map(Assumed::postgres_types).collect();
                 format!(" OFFSET {}", postgres_zero_if(&conditions))
             }
             // An offset of NULL is the error SQLITE_MISMATCH.
             Dialect::Sqlite => {
-                let conditions: Vec<String> = self.0.iter().map(|table| table.sqlite_facts(sql)).collect();
+                let mut conditions = Vec::new();
+                for table in &self.tables {
+                    conditions.push(table.sqlite_types(sql));
+                    conditions.extend(table.unique_keys(occasion).map(|key| table.sqlite_unique(sql, key)));
+                }
+                if occasion.continues {
+                    conditions.extend(self.sorts_as_before(sql));
+                }
                 format!(" OFFSET (SELECT 0 WHERE {})", conditions.join(" AND "))
             }
             Dialect::MySql => String::new(),
@@ -133,6 +188,12 @@ impl Guard {
 }
 
 impl Assumed {
+    /// Each set of columns that must hold all those of some unique index.
+    fn unique_keys(&self, occasion: Occasion<'_>) -> impl Iterator<Item = &[String]> {
+        let page_key = (occasion.continues && !self.page_key.is_empty()).then_some(self.page_key.as_slice());
+        self.keys.iter().map(std::slice::from_ref).chain(page_key)
+    }
+
     /// MySQL: a NULL of the column's type.
     fn null_of(&self, column: &Column, occasion: Occasion<'_>) -> String {
         let name = Dialect::MySql.quote(&column.name);
@@ -159,6 +220,27 @@ impl Assumed {
         )
     }
 
+    fn mysql_unique(&self, sql: &mut Statement, key: &[String]) -> String {
+        format!(
+            "EXISTS (SELECT 1 FROM information_schema.statistics WHERE table_schema = {} AND table_name = {} \
+             AND non_unique = 0 GROUP BY index_name HAVING sum(column_name IN ({})) = count(*))",
+            sql.bind(Param::Text(self.schema.clone())),
+            sql.bind(Param::Text(self.name.clone())),
+            bind_all(sql, key)
+        )
+    }
+
+    /// MariaDB's JSON is text with a check, of which a result says nothing.
+    fn mariadb_json(&self, sql: &mut Statement, column: &Column) -> String {
+        format!(
+            "EXISTS (SELECT 1 FROM information_schema.check_constraints \
+             WHERE constraint_schema = {} AND table_name = {} AND check_clause = {})",
+            sql.bind(Param::Text(self.schema.clone())),
+            sql.bind(Param::Text(self.name.clone())),
+            sql.bind(Param::Text(format!("json_valid({})", Dialect::MySql.quote(&column.name))))
+        )
+    }
+
     /// These are folded to constants when the statement is prepared, which it is again after any change to the table.
     fn postgres_types(&self) -> impl Iterator<Item = String> {
         self.columns.iter().map(|column| {
@@ -167,14 +249,33 @@ impl Assumed {
         })
     }
 
-    fn postgres_unique(&self, sql: &mut Statement, key: &str) -> String {
+    /// A unique index says nothing of the rows of tables that inherit from this one.
+    fn postgres_unique(&self, sql: &mut Statement, key: &[String]) -> String {
         let table = sql.bind(Param::Text(self.quoted.clone()));
-        let key = sql.bind(Param::Text(key.into()));
+        let names = bind_all(sql, key);
         format!(
             "EXISTS (SELECT FROM pg_catalog.pg_index i WHERE i.indrelid = {table}::regclass AND i.indisunique \
-             AND i.indisvalid AND i.indpred IS NULL AND i.indnkeyatts = 1 AND i.indkey[0] = \
-             (SELECT a.attnum FROM pg_catalog.pg_attribute a WHERE a.attrelid = i.indrelid AND a.attname = {key}::name))"
+             AND i.indisvalid AND i.indpred IS NULL AND (i.indkey::int2[])[0:i.indnkeyatts - 1] <@ ARRAY(\
+             SELECT a.attnum FROM pg_catalog.pg_attribute a WHERE a.attrelid = i.indrelid AND a.attname IN ({names}))) \
+             AND NOT EXISTS (SELECT FROM pg_catalog.pg_inherits h JOIN pg_catalog.pg_class c ON c.oid = h.inhparent \
+             WHERE h.inhparent = {table}::regclass AND c.relkind <> 'p')"
         )
+    }
+
+    /// The column's collation, and the labels in order if it holds an enum or an array of one.
+    fn postgres_sorting(&self, sql: &mut Statement, column: &Column) -> Option<String> {
+        if !matches!(column.kind, Kind::Text | Kind::Enum(_) | Kind::Array(_)) {
+            return None;
+        }
+        let table = sql.bind(Param::Text(self.quoted.clone()));
+        let name = sql.bind(Param::Text(column.name.to_string()));
+        let native = sql.bind(Param::Text(column.native.clone()));
+        Some(format!(
+            "(SELECT concat(a.attcollation, (SELECT json_agg(e.enumlabel ORDER BY e.enumsortorder) \
+             FROM pg_catalog.pg_type t JOIN pg_catalog.pg_enum e ON e.enumtypid IN (t.oid, t.typelem) \
+             WHERE t.oid = to_regtype({native}))) \
+             FROM pg_catalog.pg_attribute a WHERE a.attrelid = {table}::regclass AND a.attname = {name}::name)"
+        ))
     }
 
     fn postgres_not_null(&self, sql: &mut Statement, column: &Column) -> String {
@@ -186,29 +287,57 @@ impl Assumed {
         )
     }
 
-    fn sqlite_facts(&self, sql: &mut Statement) -> String {
-        let table = || Param::Text(self.name.clone());
+    fn sqlite_types(&self, sql: &mut Statement) -> String {
         let lines: String =
             self.columns.iter().map(|column| format!("\n{} {}\n", column.name, column.declared)).collect();
-        let mut facts = format!(
+        format!(
             "(SELECT count(*) FROM pragma_table_xinfo({}) c WHERE instr({}, \
              char(10) || c.name || ' ' || upper(c.type) || ' ' || c.\"notnull\" || ' ' || c.pk || char(10))) = {}",
-            sql.bind(table()),
+            sql.bind(Param::Text(self.name.clone())),
             sql.bind(Param::Text(lines)),
             self.columns.len()
-        );
-        for key in &self.keys {
-            facts += &format!(
-                " AND {} IN (SELECT group_concat(c.name) FROM pragma_table_xinfo({}) c WHERE c.pk UNION ALL \
-                 SELECT (SELECT group_concat(coalesce(c.name, '')) FROM pragma_index_info(l.name) c) \
-                 FROM pragma_index_list({}) l WHERE l.\"unique\" AND NOT l.partial)",
-                sql.bind(Param::Text(key.clone())),
-                sql.bind(table()),
-                sql.bind(table())
-            );
-        }
-        facts
+        )
     }
+
+    /// A primary key that is the row id has no index.
+    fn sqlite_unique(&self, sql: &mut Statement, key: &[String]) -> String {
+        format!(
+            "((SELECT min(c.name IN ({})) FROM pragma_table_xinfo({}) c WHERE c.pk) \
+             OR EXISTS (SELECT 1 FROM pragma_index_list({}) l WHERE l.\"unique\" AND NOT l.partial \
+             AND (SELECT min(coalesce(c.name IN ({}), 0)) FROM pragma_index_info(l.name) c)))",
+            bind_all(sql, key),
+            sql.bind(Param::Text(self.name.clone())),
+            sql.bind(Param::Text(self.name.clone())),
+            bind_all(sql, key)
+        )
+    }
+
+    /// No pragma gives a column's collation. A value takes it on in a union, and then shows whether case and trailing
+    /// spaces count, which is all that SQLite's own collations differ in.
+    fn sqlite_sorting(&self, column: &Column) -> String {
+        format!(
+            "(SELECT (v = 'A') || (v = 'a ') FROM (SELECT w.{} AS v FROM {} AS w WHERE 0 UNION ALL SELECT 'a'))",
+            Dialect::Sqlite.quote(&column.name),
+            self.quoted
+        )
+    }
+}
+
+/// What tells apart the types that MySQL sends as strings. `null` is a NULL of the column's type.
+fn mysql_string(sql: &mut Statement, column: &Column, null: &str) -> Option<String> {
+    match (&column.collation, &column.kind) {
+        (Some((_, collation)), _) => {
+            Some(format!("COLLATION({null}) = {}", sql.bind(Param::Text(collation.to_string()))))
+        }
+        // MariaDB's UUIDs and addresses claim a collation, as numbers do.
+        (None, Kind::Uuid | Kind::Other { ordered: true }) => Some(mysql_is_no_string(null)),
+        (None, Kind::Bytes | Kind::Other { ordered: false }) => Some(format!("COLLATION({null}) = 'binary'")),
+        (None, _) => None,
+    }
+}
+
+fn bind_all(sql: &mut Statement, names: &[String]) -> String {
+    names.iter().map(|name| sql.bind(Param::Text(name.clone()))).collect::<Vec<_>>().join(", ")
 }
 
 /// Plain SQL has no way to raise an error but to ask for something that does not exist.

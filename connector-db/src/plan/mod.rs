@@ -13,11 +13,11 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     Database, Filter, Kind, Schema, Select, SetupError, argument,
-    engine::{Fault, Job, Witness},
+    engine::{Fault, Job, Locks, Witness},
     page::{Page, open_cursor, seal_cursor},
     schema::Doubts,
     select::Mapper,
-    sql::{Dialect, Field},
+    sql::{Dialect, Field, Statement},
 };
 
 pub(crate) struct Plan {
@@ -77,15 +77,31 @@ pub(crate) struct Key {
     pub(crate) cell: usize,
 }
 
-pub(crate) async fn tool(schema: &Schema, name: &str, description: &str, select: &Select) -> Result<Tool, SetupError> {
-    let plan = resolve::plan(schema, select).await?;
+/// `None` if one of its tables is locked.
+pub(crate) async fn tool(
+    schema: &Schema,
+    name: &str,
+    description: &str,
+    select: &Select,
+    locks: Locks,
+) -> Result<Option<Tool>, SetupError> {
+    let mut plan = resolve::plan(schema, select).await?;
 
     // A query that matches nothing shows what the schema cannot: missing rights, and types that do not compare.
     let first_witness = plan.guard.witness(plan.dialect, false);
-    match schema.run::<0>(query::probe(&plan)?, Some(first_witness.clone())).await {
+    let probe = Job { witness: Some(first_witness.clone()), locks, ..schema.job(query::probe(&plan)?) };
+    match schema.run::<0>(probe).await {
+        Ok(_) => {}
+        Err(Fault::Locked) => return Ok(None),
         // These come from evaluating something, such as a policy that reads the setting of a caller, and there is none.
-        Err(error) if !error.detail().starts_with("SQLSTATE") => return Err(error.into()),
-        _ => {}
+        Err(Fault::Refused(error) | Fault::Lost(error)) if error.detail().starts_with("SQLSTATE") => {}
+        Err(fault) => return Err(Error::from(fault).into()),
+    }
+    let mut question = Statement { is_kept: false, ..Statement::new(plan.dialect) };
+    if let Some(sorting) = plan.guard.sorting_question(&mut question) {
+        question.text = format!("SELECT {sorting}");
+        let answer: Vec<[String; 1]> = schema.run(schema.job(question)).await.map_err(Error::from)?;
+        plan.guard.sorting = answer.into_iter().flatten().collect();
     }
 
     let shared = &schema.database.0;
@@ -107,7 +123,7 @@ pub(crate) async fn tool(schema: &Schema, name: &str, description: &str, select:
     };
     let tool = Tool::new(name, description, input, reader);
     let tool = tool.map_err(|error| SetupError::flawed("filters", error.to_string()))?;
-    Ok(tool.with_limits(limits).with_read_only_hint().with_subject_needed(needs_subject).with_summary(summary))
+    Ok(Some(tool.with_limits(limits).with_read_only_hint().with_subject_needed(needs_subject).with_summary(summary)))
 }
 
 fn input_schema(plan: &Plan, select: &Select) -> Result<Value, String> {
@@ -178,6 +194,7 @@ impl Handler for Reader {
             statements: query::page(plan, caller, &values, limit, after.as_deref())?,
             session: session.collect::<Result<_, Error>>()?,
             timeout: call.limits().timeout(),
+            locks: Locks::Wait,
             witness: Some(if after.is_some() { &self.later_witness } else { &self.first_witness }.clone()),
         };
         let mut page = Page::new(plan, limit, call.limits().max_bytes());
@@ -196,6 +213,7 @@ impl Reader {
                 let advice = "The database's tables have just changed. Try again in a few seconds.";
                 Error::new(ErrorKind::Unavailable, advice).with_cause(format!("the schema has changed: {cause}"))
             }
+            Fault::Locked => fault.into(),
             Fault::Refused(error) | Fault::Lost(error) if error.kind() != ErrorKind::InvalidInput => error,
             // The engine refused a value, and none came from the model.
             Fault::Refused(error) | Fault::Lost(error) if values.is_empty() => Error::internal(error.detail()),

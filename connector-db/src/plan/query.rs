@@ -65,7 +65,7 @@ pub(super) fn outline(plan: &Plan) -> Result<String, Error> {
             outline += &column.declared;
         }
     }
-    Ok(outline)
+    Ok(outline + &plan.guard.sorting)
 }
 
 enum Range<'a> {
@@ -127,7 +127,7 @@ fn select(
     let rows =
         if limit == plan.limit { (limit + 1).to_string() } else { builder.sql.bind(Param::Int(limit as i64 + 1)) };
     text.extend([" LIMIT ", &rows]);
-    text.extend(guard.map(|guard| guard.offset(&mut builder.sql)));
+    text.extend(guard.map(|guard| guard.offset(&mut builder.sql, occasion)));
     Ok(Statement { text, ..builder.sql })
 }
 

@@ -62,7 +62,8 @@ impl Resolver<'_> {
         let filters = select.filters.iter().filter_map(|filter| self.filter(&table, filter)).collect();
         let mut lookups = Vec::new();
         for lookup in &select.lookups {
-            lookups.extend(self.lookup(&table, lookup).await?);
+            let is_group = select.groups.iter().any(|group| group.column == lookup.name);
+            lookups.extend(self.lookup(&table, lookup, is_group).await?);
         }
         let Shape { totals, shown, order, key } = if select.totals.is_empty() {
             self.rows(&table, select, lookups)
@@ -101,14 +102,17 @@ impl Resolver<'_> {
             Some((self.sortable(&format!("order_by.{place}"), table, &order.column)?, order.descending))
         });
         let order = order.collect();
-        let key = if select.key.is_empty() { table.primary_key() } else { &select.key };
+        let names = if select.key.is_empty() { table.primary_key() } else { &select.key };
         let enforced =
-            table.indexes.iter().any(|index| index.unique && index.columns.iter().all(|column| key.contains(column)));
+            table.indexes.iter().any(|index| index.unique && index.columns.iter().all(|column| names.contains(column)));
         let key =
-            key.iter().enumerate().filter_map(|(place, name)| self.sortable(&format!("key.{place}"), table, name));
+            names.iter().enumerate().filter_map(|(place, name)| self.sortable(&format!("key.{place}"), table, name));
         let mut key: Vec<Field> = key.collect();
+        let spellings: Vec<Field> = key.iter().filter_map(|field| self.dialect.spelling(field)).collect();
         if !enforced {
-            key.extend(key.iter().filter_map(|field| self.dialect.spelling(field)).collect::<Vec<_>>());
+            key.extend(spellings);
+        } else if !spellings.is_empty() {
+            self.guard.assume_page_key(self.dialect, table, names);
         }
         Shape { totals: None, shown, order, key }
     }
@@ -162,7 +166,7 @@ impl Resolver<'_> {
         Ok(link.zip(tenant).map(|(link, tenant)| Scope::Parent { link: Box::new(link), tenant, conditions }))
     }
 
-    async fn lookup(&mut self, table: &Table, lookup: &Lookup) -> Result<Option<Named>, SetupError> {
+    async fn lookup(&mut self, table: &Table, lookup: &Lookup, is_group: bool) -> Result<Option<Named>, SetupError> {
         let key = format!("lookups.{}", lookup.name);
         let Some(other) = self.table(&format!("{key}.table"), &lookup.table).await? else { return Ok(None) };
         let link = self.link(&key, table, &lookup.through, &other, &lookup.key);
@@ -171,6 +175,9 @@ impl Resolver<'_> {
             self.guard.assume_unique(self.dialect, &other, &lookup.key);
         }
         let field = self.field(&format!("{key}.column"), &other, "p", &lookup.column);
+        if let Some(field) = field.as_ref().filter(|_| is_group) {
+            self.guard.assume_order(self.dialect, &other, &field.column);
+        }
         let tenant =
             lookup.tenant.as_ref().and_then(|column| self.id_field(&format!("{key}.tenant"), &other, "p", column));
         Ok(link.zip(field).map(|(link, field)| Named { name: lookup.name.clone(), field, via: Some((link, tenant)) }))

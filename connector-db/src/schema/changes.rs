@@ -65,17 +65,23 @@ impl Schema {
     /// It looks once a second, and goes on looking while the database is down. Dropping the future loses no change.
     pub async fn changed(&self) -> Changes {
         loop {
-            sleep(LEAST_INTERVAL).await;
-            let _ = timeout(INTERVAL - LEAST_INTERVAL, self.doubts.raised.notified()).await;
-            let Ok(mut changes) = self.differences().await else { continue };
-            for name in std::mem::take(&mut *lock(&self.doubts.tables)) {
-                changes.0.extend(places(&name).map(|(within, table)| (within.into(), table.into())));
-            }
+            let changes = self.next_look().await;
             if !changes.0.is_empty() {
-                self.forget(&changes);
                 return changes;
             }
         }
+    }
+
+    /// One round of [`changed`](Self::changed), which may find nothing. It is for a caller with other work between two.
+    pub async fn next_look(&self) -> Changes {
+        sleep(LEAST_INTERVAL).await;
+        let _ = timeout(INTERVAL - LEAST_INTERVAL, self.doubts.raised.notified()).await;
+        let Ok(mut changes) = self.differences().await else { return Changes(BTreeSet::new()) };
+        for name in std::mem::take(&mut *lock(&self.doubts.tables)) {
+            changes.0.extend(places(&name).map(|(within, table)| (within.into(), table.into())));
+        }
+        self.forget(&changes);
+        changes
     }
 
     /// Stamps a table that is about to be read, unless it has a stamp.

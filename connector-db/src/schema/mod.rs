@@ -19,7 +19,7 @@ use tokio::{sync::OnceCell, time::timeout};
 
 use crate::{
     Database, Select, SetupError, advice,
-    engine::{Cell, Fault, Job, Row, Witness},
+    engine::{Cell, Fault, Job, Locks, Row},
     plan,
     sql::{Dialect, Param, Statement},
 };
@@ -49,7 +49,21 @@ impl Schema {
     /// # Errors
     /// With every flaw of `select`, or if the database cannot be reached.
     pub async fn tool(&self, name: &str, description: &str, select: &Select) -> Result<Tool, SetupError> {
-        plan::tool(self, name, description, select).await
+        let tool = plan::tool(self, name, description, select, Locks::Wait).await?;
+        Ok(tool.ok_or(Error::from(Fault::Locked))?)
+    }
+
+    /// The same, but `None` instead of a wait while a migration has one of its tables locked.
+    ///
+    /// # Errors
+    /// As [`tool`](Self::tool).
+    pub async fn tool_unless_locked(
+        &self,
+        name: &str,
+        description: &str,
+        select: &Select,
+    ) -> Result<Option<Tool>, SetupError> {
+        plan::tool(self, name, description, select, Locks::GiveUp).await
     }
 
     /// What would make `select` faster or safer: a missing index, or row-level security without a `session`. Each
@@ -108,23 +122,25 @@ impl Schema {
         Ok(None)
     }
 
-    /// Runs a statement on nobody's behalf, and gives its text cells. NULL is empty.
-    pub(crate) async fn run<const N: usize>(
-        &self,
-        statement: Statement,
-        witness: Option<Arc<Witness>>,
-    ) -> Result<Vec<[String; N]>, Error> {
+    /// A statement that is run on nobody's behalf.
+    pub(crate) fn job(&self, statement: Statement) -> Job {
         let shared = &self.database.0;
         let constants = shared.session.iter().filter_map(|(name, value)| match value {
             Supplied::Constant(value) => Some((name.clone(), value.as_str().map_or(value.to_string(), Into::into))),
             Supplied::Caller(_) => None,
         });
-        let job = Job {
+        Job {
             statements: vec![statement],
             session: constants.collect(),
             timeout: shared.limits.timeout(),
-            witness,
-        };
+            locks: Locks::Wait,
+            witness: None,
+        }
+    }
+
+    /// Gives the cells of a [`job`](Self::job) as text. NULL is empty.
+    pub(crate) async fn run<const N: usize>(&self, job: Job) -> Result<Vec<[String; N]>, Fault> {
+        let shared = &self.database.0;
         let mut rows = Vec::new();
         let mut keep = |row: &dyn Row| {
             let mut cells = [const { String::new() }; N];
@@ -138,17 +154,15 @@ impl Schema {
             rows.push(cells);
             Ok(true)
         };
-        let late = |_| Error::from(ErrorKind::Timeout).with_cause("it did not answer in time");
-        match timeout(shared.limits.timeout(), shared.pool.run(None, job, &mut keep)).await.map_err(late)? {
-            Ok(()) => Ok(rows),
-            Err(Fault::Refused(error) | Fault::Lost(error)) => Err(error),
-            Err(Fault::Stale(cause)) => Err(Error::internal(cause)),
-        }
+        let late = |_| Fault::Lost(Error::from(ErrorKind::Timeout).with_cause("it did not answer in time"));
+        timeout(shared.limits.timeout(), shared.pool.run(None, job, &mut keep)).await.map_err(late)??;
+        Ok(rows)
     }
 
     async fn rows<const N: usize>(&self, sql: &str, params: &[&str]) -> Result<Vec<[String; N]>, Error> {
         let params = params.iter().map(|text| Param::Text((*text).into())).collect();
-        self.run(Statement { text: sql.into(), params, ..Statement::new(self.database.0.dialect) }, None).await
+        let statement = Statement { text: sql.into(), params, ..Statement::new(self.database.0.dialect) };
+        Ok(self.run(self.job(statement)).await?)
     }
 }
 

@@ -52,6 +52,7 @@ const INDEXES: &str = "
     ORDER BY i.indexrelid, k.place";
 
 /// A partitioned table's keys are often declared on its partitions. A key to one has a copy for each partition.
+/// `pg_partition_tree` would wait for a migration's lock.
 const FOREIGN_KEYS: &str = "
     SELECT f.oid::text, a.attname::text,
       CASE WHEN pg_table_is_visible(c.oid) THEN c.relname::text ELSE n.nspname || '.' || c.relname END, k.attname::text
@@ -60,24 +61,39 @@ const FOREIGN_KEYS: &str = "
       JOIN pg_attribute a ON a.attrelid = f.conrelid AND a.attnum = pair.here
       JOIN pg_attribute k ON k.attrelid = f.confrelid AND k.attnum = pair.there
     WHERE f.contype = 'f' AND NOT (c.relispartition AND f.conparentid <> 0)
-      AND f.conrelid IN (SELECT $1::oid UNION SELECT relid::oid FROM pg_partition_tree($1::oid::regclass))
+      AND f.conrelid IN (WITH RECURSIVE parts (oid) AS (SELECT $1::oid UNION SELECT part.oid FROM parts
+        JOIN pg_inherits h ON h.inhparent = parts.oid JOIN pg_class part ON part.oid = h.inhrelid AND part.relispartition)
+        SELECT oid FROM parts)
     ORDER BY f.oid, pair.place";
 
-/// It takes no lock on the tables, so a running migration does not hold it up.
+/// It takes no lock on the tables, so a running migration does not hold it up. `types` are those of the columns that are
+/// not built in, followed through domains and arrays.
 const FACTS: &str = "
-    SELECT wanted, concat_ws(' ', c.oid, c.relkind, c.relispopulated, c.relhassubclass, c.relacl,
+    WITH RECURSIVE found AS (
+      SELECT wanted, c.* FROM json_array_elements_text($2::json) AS wanted,
+        LATERAL (SELECT * FROM pg_class c WHERE c.oid = CASE WHEN $1 = '' THEN to_regclass(quote_ident(wanted))::oid ELSE
+          (SELECT r.oid FROM pg_class r WHERE r.relname = wanted::name
+            AND r.relnamespace = (SELECT n.oid FROM pg_namespace n WHERE n.nspname = $1::name)) END OFFSET 0) c
+    ), types (wanted, type) AS (
+      SELECT wanted, a.atttypid FROM found c,
+        LATERAL (SELECT atttypid FROM pg_attribute WHERE attrelid = c.oid AND atttypid > 16383 OFFSET 0) a
+      UNION
+      SELECT wanted, t.inner_type FROM types,
+        LATERAL (SELECT greatest(typbasetype, typelem) AS inner_type FROM pg_type WHERE oid = type OFFSET 0) t
+      WHERE t.inner_type > 16383
+    )
+    SELECT wanted, concat_ws(' ', c.oid, c.relkind, c.relispopulated, c.relacl,
       has_schema_privilege(c.relnamespace, 'USAGE'), has_any_column_privilege(c.oid, 'SELECT'),
-      (SELECT string_agg(concat_ws(' ', a.attname, a.atttypid, a.attnotnull, a.attacl,
-          (SELECT string_agg(e.enumlabel, ',' ORDER BY e.enumsortorder) FROM pg_type t
-            JOIN pg_enum e ON e.enumtypid IN (t.oid, t.typbasetype, t.typelem)
-            WHERE t.oid = a.atttypid AND a.atttypid > 16383)), ',' ORDER BY a.attnum)
+      c.relkind <> 'p' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
+      (SELECT string_agg(concat_ws(' ', a.attname, a.atttypid, a.attcollation, a.attnotnull, a.attacl), ',' ORDER BY a.attnum)
         FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
       (SELECT string_agg(concat_ws(' ', i.indisprimary, i.indisvalid, i.indpred IS NULL, i.indkey), ',' ORDER BY i.indexrelid)
         FROM pg_index i WHERE i.indrelid = c.oid AND i.indisunique))
-    FROM json_array_elements_text($2::json) AS wanted,
-      LATERAL (SELECT * FROM pg_class c WHERE c.oid = CASE WHEN $1 = '' THEN to_regclass(quote_ident(wanted))::oid ELSE
-        (SELECT r.oid FROM pg_class r WHERE r.relname = wanted::name
-          AND r.relnamespace = (SELECT n.oid FROM pg_namespace n WHERE n.nspname = $1::name)) END OFFSET 0) c";
+    FROM found c
+    UNION ALL
+    SELECT wanted, concat_ws(' ', type, pg_identify_object('pg_type'::regclass, type, 0),
+      (SELECT string_agg(enumlabel, ',' ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = type))
+    FROM types";
 
 /// Rows of a table's name and what is to be said of it.
 pub(super) async fn facts(schema: &Schema, within: &str, tables: &[&str]) -> Result<Vec<[String; 2]>, Error> {

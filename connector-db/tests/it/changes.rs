@@ -14,6 +14,8 @@ on_every_engine!(
     a_value_is_never_shown_as_a_type_that_it_no_longer_has,
     pages_lose_no_row_when_an_order_column_becomes_nullable,
     a_cursor_does_not_outlive_the_type_of_its_order,
+    a_cursor_does_not_outlive_the_collation_of_its_order,
+    pages_lose_no_row_when_their_key_is_no_longer_unique,
     a_parent_key_that_is_no_longer_unique_leads_to_no_row,
     a_new_column_or_index_fails_no_call,
     changes_are_noticed_for_just_the_tables_that_have_them,
@@ -127,6 +129,55 @@ async fn a_cursor_does_not_outlive_the_type_of_its_order(db: Fixture) {
     assert_eq!(outcome.map_err(|error| error.kind()), Err(ErrorKind::InvalidInput));
 }
 
+/// Takes a cursor of `t` in the order of `v`, and asserts that no tool goes on from it after `change`.
+async fn assert_ends_cursors(db: &Fixture, change: &str) {
+    let (schema, select) = (db.database.schema(), db.select("t", "tenant", &["id"]).order_by("v".into()));
+    let tool = Reader::of(schema.tool("read", "", &select).await.unwrap());
+    let arguments = json!({ "cursor": tool.page("1", json!({ "limit": 2 })).await["next_cursor"] });
+    assert_eq!(tool.ids("1", arguments.clone()).await.len(), 2);
+    db.sql(change).await;
+    assert!(timeout(Duration::from_secs(30), schema.changed()).await.unwrap().touch(&select));
+    assert_stale(&tool, "1", arguments.clone()).await;
+    let outcome = db.tool(select).await.text("1", arguments).await;
+    assert_eq!(outcome.map_err(|error| error.kind()), Err(ErrorKind::InvalidInput), "{change}");
+}
+
+async fn a_cursor_does_not_outlive_the_collation_of_its_order(db: Fixture) {
+    let create = |name, collation| {
+        format!("CREATE TABLE {name} (id int PRIMARY KEY, tenant int, v varchar(9) COLLATE {collation})")
+    };
+    db.sql(&create("t", db.pick("BINARY", "\"C\"", "utf8mb4_bin"))).await;
+    db.sql("INSERT INTO t VALUES (1, 1, 'A'), (2, 1, 'B'), (3, 1, 'a'), (4, 1, 'b')").await;
+    let rebuild = create("n", "NOCASE") + "; INSERT INTO n SELECT * FROM t; DROP TABLE t; ALTER TABLE n RENAME TO t";
+    let postgres = "ALTER TABLE t ALTER v TYPE varchar(9) COLLATE \"und-x-icu\"";
+    assert_ends_cursors(
+        &db,
+        db.pick(&rebuild, postgres, "ALTER TABLE t MODIFY v varchar(9) COLLATE utf8mb4_general_ci"),
+    )
+    .await;
+}
+
+async fn pages_lose_no_row_when_their_key_is_no_longer_unique(db: Fixture) {
+    // The twin sorts as equal to the second row, and is spelled otherwise.
+    let (kind, first, twin) = db.pick(
+        ("text COLLATE NOCASE", "'a'), ('b'), ('c'", "'B'"),
+        ("numeric", "1), (2), (3", "2.0"),
+        ("varchar(9)", "'a'), ('b'), ('c'", "'B'"),
+    );
+    db.sql(&format!(
+        "CREATE TABLE t (v {kind} NOT NULL, tenant int DEFAULT 1); CREATE UNIQUE INDEX k ON t (v);
+         INSERT INTO t (v) VALUES ({first})"
+    ))
+    .await;
+    let select = db.select("t", "tenant", &["v"]).key(["v"]);
+    let tool = db.tool(select.clone()).await;
+    let cursor = tool.page("1", json!({ "limit": 2 })).await["next_cursor"].take();
+    assert_eq!(tool.rows("1", json!({ "cursor": cursor })).await.len(), 1);
+    db.sql(&format!("DROP INDEX k {}; INSERT INTO t (v) VALUES ({twin})", db.pick("", "", "ON t"))).await;
+    assert_stale(&tool, "1", json!({ "cursor": cursor })).await;
+    assert_eq!(db.tool(select).await.rows("1", json!({ "limit": 2 })).await.len(), 4);
+}
+
 async fn a_parent_key_that_is_no_longer_unique_leads_to_no_row(db: Fixture) {
     db.sql(
         "CREATE TABLE t (id int NOT NULL, tenant int NOT NULL); CREATE UNIQUE INDEX k ON t (id); INSERT INTO t VALUES (1, 1);
@@ -193,4 +244,108 @@ async fn a_change_that_is_undone_between_two_looks_is_noticed_by_the_call_that_m
     assert_stale(&tool, "1", json!({})).await;
     db.sql("DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY, tenant int, n int)").await;
     assert!(timeout(Duration::from_secs(30), schema.changed()).await.unwrap().touch(&select));
+}
+
+#[tokio::test]
+#[ignore = "needs MariaDB and MySQL: run cargo xtask integration"]
+async fn types_that_mysql_sends_alike_are_told_apart() {
+    const ID: &str = "0198a5c0-7f3a-4b1e-8c2d-5e6f7a8b9c0d";
+    let on_both = [
+        ("tenant", "varbinary(40)", "varchar(40)"),
+        ("v", "blob", "text"),
+        ("v", "float", "double"),
+        ("v", "enum('2', '1')", "varchar(9)"),
+    ];
+    let on_mariadb = [
+        ("tenant", "uuid", "char(36)"),
+        ("tenant", "uuid", "char(36) CHARACTER SET latin1"),
+        ("w", "json", "longtext COLLATE utf8mb4_bin"),
+    ];
+    for (engine, cases) in [(Engine::MySql, on_both.to_vec()), (Engine::MariaDb, [&on_both[..], &on_mariadb].concat())]
+    {
+        let db = Fixture::new(engine).await;
+        for (column, before, after) in cases {
+            db.sql(&format!(
+                "DROP TABLE IF EXISTS t; CREATE TABLE t (id int PRIMARY KEY, tenant text, v int, w int);
+                 ALTER TABLE t MODIFY {column} {before}; INSERT INTO t VALUES (1, '{ID}', '1', '1')"
+            ))
+            .await;
+            let tool = db.tool(db.select("t", "tenant", &["id", "v", "w"]).order_by("v".into())).await;
+            assert_eq!(tool.ids(ID, json!({})).await, [1], "{before}");
+            db.sql(&format!("ALTER TABLE t MODIFY {column} {after}; INSERT INTO t VALUES (2, upper('{ID}'), 1, 1)"))
+                .await;
+            assert_stale(&tool, ID, json!({})).await;
+        }
+
+        db.sql("DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY, tenant int); INSERT INTO t VALUES (1, 7)").await;
+        let tool = db.tool(db.select("t", "tenant", &["id"])).await;
+        db.sql("ALTER TABLE t MODIFY tenant int(5) ZEROFILL").await;
+        assert_eq!(tool.ids("7", json!({})).await, [1]);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run cargo xtask integration"]
+async fn a_parent_that_gains_an_heir_leads_to_no_row() {
+    let db = Fixture::new(Engine::Postgres).await;
+    db.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, tenant int); INSERT INTO t VALUES (1, 1);
+         CREATE TABLE c (id int PRIMARY KEY, t_id int); INSERT INTO c VALUES (1, 1)",
+    )
+    .await;
+    let tool = db.tool(Select::new(db.table("c"), parent(&db)).columns(["id"])).await;
+    db.sql("CREATE TABLE heir () INHERITS (t); INSERT INTO heir VALUES (1, 2)").await;
+    assert_stale(&tool, "2", json!({})).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and PgBouncer: run cargo xtask integration"]
+async fn changes_to_a_postgres_type_are_followed() {
+    let db = Fixture::new(Engine::PgBouncer).await;
+    db.sql(
+        "CREATE TYPE state AS ENUM ('a', 'b', 'c', 'd'); CREATE DOMAIN states AS state[];
+         CREATE TABLE t (id int PRIMARY KEY, tenant int, v state); CREATE TABLE u (tenant int, v states);
+         INSERT INTO t VALUES (1, 1, 'a'), (2, 1, 'b'), (3, 1, 'c'), (4, 1, 'd')",
+    )
+    .await;
+    assert_ends_cursors(&db, "ALTER TYPE state RENAME VALUE 'b' TO 'x'; ALTER TYPE state RENAME VALUE 'd' TO 'b'")
+        .await;
+
+    let schema = db.database.schema();
+    let selects = [db.select("t", "tenant", &["id"]).condition("v", json!("a")), db.select("u", "tenant", &["v"])];
+    let mut tools = Vec::new();
+    for change in ["ALTER TYPE state ADD VALUE 'e'", "ALTER TYPE state RENAME TO status"] {
+        for select in &selects {
+            tools.push(Reader::of(schema.tool("read", "", select).await.unwrap()));
+        }
+        db.sql(change).await;
+        let changes = timeout(Duration::from_secs(30), schema.changed()).await.unwrap();
+        assert!(selects.iter().all(|select| changes.touch(select)), "{change}");
+    }
+    assert_stale(&tools[0], "1", json!({})).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run cargo xtask integration"]
+async fn a_table_that_is_rewritten_never_looks_empty_under_a_strict_default_isolation() {
+    let mut db = Fixture::new(Engine::Postgres).await;
+    db.url += "?options=-c%20default_transaction_isolation%3Dserializable";
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, tenant int); INSERT INTO t VALUES (1, 1)").await;
+    // A setting puts each call in a transaction of its own.
+    for has_setting in [false, true] {
+        db.rebuild(|builder| if has_setting { builder.session("app.x", json!("1")) } else { builder });
+        let tool = db.tool(db.select("t", "tenant", &["id"])).await;
+        let rewrite = format!(
+            "BEGIN; ALTER TABLE t ADD c_{has_setting} float DEFAULT random(); SELECT pg_sleep(1)::text; COMMIT"
+        );
+        let calls = async {
+            loop {
+                assert_eq!(tool.ids("1", json!({})).await, [1]);
+            }
+        };
+        tokio::select! {
+            () = calls => {}
+            _ = async { db.sql(&rewrite).await; tokio::time::sleep(Duration::from_millis(200)).await } => {}
+        }
+    }
 }

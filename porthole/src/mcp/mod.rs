@@ -105,9 +105,12 @@ impl Exchange<'_> {
         }
         let allowed = self.header(&header::PROTOCOL_VERSION).is_none_or(|version| version == "2025-03-26");
         let batch = serde_json::from_slice::<Vec<&RawValue>>(bytes).ok();
-        let Some(batch) = batch.filter(|batch| allowed && (1..=MAX_BATCH).contains(&batch.len())) else {
+        let Some(batch) = batch.filter(|batch| allowed && !batch.is_empty()) else {
             return Fault::bad(code::INVALID_REQUEST, "Send one JSON-RPC message at a time.").reply(None);
         };
+        if batch.len() > MAX_BATCH {
+            return Fault::bad(code::INVALID_REQUEST, format!("A batch has at most {MAX_BATCH} messages.")).reply(None);
+        }
         let replies =
             futures_util::future::join_all(batch.iter().map(|one| Box::pin(self.answer_one(one.get().as_bytes()))))
                 .await;

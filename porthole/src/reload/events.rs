@@ -1,7 +1,7 @@
 //! What Linux says was last done to a file, whichever process or container did it.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     mem::MaybeUninit,
     os::{fd::OwnedFd, unix::ffi::OsStrExt},
     path::{Path, PathBuf},
@@ -15,13 +15,15 @@ pub(super) struct Events {
     inotify: OwnedFd,
     /// By real path.
     last: HashMap<PathBuf, Activity>,
+    /// Those that have been opened since they were last closed.
+    open: HashSet<PathBuf>,
 }
 
 impl Events {
     /// `None` where the system has no room for another watcher.
     pub(super) fn new() -> Option<Self> {
         let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
-        Some(Self { inotify, last: HashMap::new() })
+        Some(Self { inotify, last: HashMap::new(), open: HashSet::new() })
     }
 
     /// Watches `files` as they are now, and takes in what has happened to them.
@@ -31,7 +33,7 @@ impl Events {
         for file in &files {
             // The folder tells of a new file. Writes are watched on the file, since its folder may have a busy log.
             let of_folder = WatchFlags::CREATE | WatchFlags::CLOSE_WRITE | WatchFlags::MOVED_TO;
-            let of_file = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE;
+            let of_file = WatchFlags::OPEN | WatchFlags::MODIFY | WatchFlags::CLOSE;
             for (path, flags) in [(file.with_file_name(""), of_folder), (file.clone(), of_file)] {
                 watched.extend(inotify::add_watch(&self.inotify, &path, flags).map(|watch| (watch, path)));
             }
@@ -39,18 +41,35 @@ impl Events {
 
         let mut buffer = [MaybeUninit::uninit(); 8_192];
         let mut reader = inotify::Reader::new(&self.inotify, &mut buffer);
+        let mut events = Vec::new();
         while let Ok(event) = reader.next() {
-            let activity = match event.events() {
-                flags if flags.contains(ReadFlags::MODIFY) => Activity::Writing,
-                flags if flags.contains(ReadFlags::CREATE) => Activity::Created,
-                flags if flags.intersects(ReadFlags::CLOSE_WRITE | ReadFlags::MOVED_TO) => Activity::Finished,
-                _ => continue,
-            };
             let Some(mut path) = watched.get(&event.wd()).cloned() else { continue };
             path.extend(event.file_name().map(|name| std::ffi::OsStr::from_bytes(name.to_bytes())));
-            self.last.insert(path, activity);
+            events.push((path, event.events()));
+        }
+        for (path, flags) in events {
+            self.note(path, flags);
         }
         self.last.retain(|path, _| files.contains(path) && path.exists());
+        self.open.retain(|path| files.contains(path));
+    }
+
+    fn note(&mut self, path: PathBuf, flags: ReadFlags) {
+        if flags.intersects(ReadFlags::OPEN | ReadFlags::CREATE) {
+            self.open.insert(path.clone());
+        } else if flags.intersects(ReadFlags::CLOSE_WRITE | ReadFlags::CLOSE_NOWRITE) {
+            self.open.remove(&path);
+        }
+        let activity = match flags {
+            _ if flags.contains(ReadFlags::MODIFY) && !self.open.contains(&path) => {
+                self.last.get(&path).copied().unwrap_or(Activity::Touched)
+            }
+            _ if flags.contains(ReadFlags::MODIFY) => Activity::Writing,
+            _ if flags.contains(ReadFlags::CREATE) => Activity::Created,
+            _ if flags.intersects(ReadFlags::CLOSE_WRITE | ReadFlags::MOVED_TO) => Activity::Finished,
+            _ => return,
+        };
+        self.last.insert(path, activity);
     }
 
     pub(super) fn last(&self, file: &Path) -> Option<Activity> {

@@ -35,6 +35,11 @@ impl Stamps {
         self.0.keys().cloned().collect()
     }
 
+    pub(super) fn has_same_length(&self, earlier: &Self, file: &Path) -> bool {
+        let length = |stamps: &Self| stamps.0.get(file).copied().flatten().map(|stamp| stamp.length);
+        length(self) == length(earlier)
+    }
+
     /// Whether `file` has been written to since `earlier`, as opposed to replaced or left alone.
     pub(super) fn was_written_in_place(&self, earlier: &Self, file: &Path) -> bool {
         match (earlier.0.get(file), self.0.get(file)) {

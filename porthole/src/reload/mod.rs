@@ -28,6 +28,8 @@ use crate::{
 enum Activity {
     Created,
     Writing,
+    /// It was changed by someone who did not open it, as `touch -cm` does. No close will follow.
+    Touched,
     /// Its writer has closed it, or it was renamed into place.
     Finished,
 }

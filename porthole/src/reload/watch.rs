@@ -123,7 +123,8 @@ impl Watch {
             Some(Activity::Writing) => Some(Wait::Writer(file)),
             Some(Activity::Finished) => None,
             _ if self.is_asked => None,
-            Some(Activity::Created) => Some(Wait::Hangup(file)),
+            Some(Activity::Touched) if seen.has_same_length(&self.read, &file) => None,
+            Some(Activity::Created | Activity::Touched) => Some(Wait::Hangup(file)),
             None => seen.was_written_in_place(&self.read, &file).then_some(Wait::Hangup(file)),
         })
     }

@@ -111,9 +111,7 @@ impl Site {
 
     fn readiness(&self) -> Result<(), ApiError> {
         let waiting_for = match () {
-            () if !self.app.loaded.load().loaders.values().all(|loader| loader.was_tried()) => {
-                "a source has not been tried yet"
-            }
+            () if self.app.loaded.load().is_starting() => "a source has not been tried yet",
             () if !self.tokens.revocations.is_loaded() => "revocations have not been loaded yet",
             () if !self.app.observer.is_ready() => "audit records cannot be written",
             () => return Ok(()),

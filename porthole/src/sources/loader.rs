@@ -10,7 +10,7 @@ use connector_core::{Error, ErrorKind, Tool, lock};
 use connector_db::{Database, Schema, Select, SetupError};
 use tokio::{
     sync::watch,
-    time::{sleep, timeout},
+    time::{Instant, sleep},
 };
 use tokio_util::task::AbortOnDropHandle;
 
@@ -21,7 +21,7 @@ use crate::config::Config;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// How often a tool that does not fit is tried while its tables look the same. What it lacks may be elsewhere.
-const RETRY: Duration = Duration::from_secs(4);
+const RETRY: Duration = Duration::from_secs(3);
 
 /// A tool of the config that reads a database, and the place where it is put once it is made.
 pub(crate) struct Wanted {
@@ -58,7 +58,10 @@ impl Loader {
 
     /// Makes every tool once, and neither logs nor follows.
     pub(crate) async fn make_all(&self, schema: &Schema) -> Result<(), Error> {
-        self.make(schema, &mut (0..self.wanted.len()).collect()).await
+        for wanted in &self.wanted {
+            self.put(wanted, schema.tool(&wanted.name, self.description(wanted), &wanted.select).await)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn misfits(&self) -> BTreeMap<String, String> {
@@ -73,28 +76,48 @@ impl Loader {
         *self.was_tried.borrow()
     }
 
-    /// Makes the tools at the places in `due`, and takes each out as it is done. Fails if the database is down.
+    /// Makes the tools at the places in `due`, and takes each out as it is done. Those whose tables a migration has locked
+    /// stay, so that they hold up no others. Fails if the database is down.
     async fn make(&self, schema: &Schema, due: &mut BTreeSet<usize>) -> Result<(), Error> {
-        while let Some(Wanted { name, select, slot }) = due.first().and_then(|place| self.wanted.get(*place)) {
-            let settings = self.config.tools.get(name);
-            let description = settings.and_then(|settings| settings.description.as_deref()).unwrap_or_default();
-            let tool = match schema.tool(name, description.trim(), select).await {
-                Ok(tool) => {
-                    lock(&self.misfits).remove(name);
-                    tool
+        let mut locked: Vec<&Select> = Vec::new();
+        for (place, wanted) in self.wanted.iter().enumerate() {
+            if !due.contains(&place) || locked.iter().any(|other| other.tables().eq(wanted.select.tables())) {
+                continue;
+            }
+            match schema.tool_unless_locked(&wanted.name, self.description(wanted), &wanted.select).await.transpose() {
+                Some(made) => {
+                    self.put(wanted, made)?;
+                    due.remove(&place);
                 }
-                Err(SetupError::Unavailable(error)) => return Err(error),
-                Err(SetupError::Invalid(flaws)) => {
-                    let mut problems = self.config.problems();
-                    problems.add_flaws(&format!("tools.{name}"), flaws);
-                    lock(&self.misfits).extend(problems.or(()).err().map(|why| (name.clone(), why.to_string())));
-                    let advice = "This tool does not fit its database right now. Try again later, or tell the user.";
-                    withheld(name, select, Error::new(ErrorKind::Unavailable, advice))
-                }
-            };
-            slot.store(Arc::new(tool.with_scopes(settings.into_iter().flat_map(|settings| &settings.scopes))));
-            due.pop_first();
+                None => locked.push(&wanted.select),
+            }
         }
+        Ok(())
+    }
+
+    fn description(&self, wanted: &Wanted) -> &str {
+        let settings = self.config.tools.get(&wanted.name);
+        settings.and_then(|settings| settings.description.as_deref()).unwrap_or_default().trim()
+    }
+
+    /// Puts a tool in its slot, or withholds it if it does not fit. Fails if the database is down.
+    fn put(&self, Wanted { name, select, slot }: &Wanted, made: Result<Tool, SetupError>) -> Result<(), Error> {
+        let tool = match made {
+            Ok(tool) => {
+                lock(&self.misfits).remove(name);
+                tool
+            }
+            Err(SetupError::Unavailable(error)) => return Err(error),
+            Err(SetupError::Invalid(flaws)) => {
+                let mut problems = self.config.problems();
+                problems.add_flaws(&format!("tools.{name}"), flaws);
+                lock(&self.misfits).extend(problems.or(()).err().map(|why| (name.clone(), why.to_string())));
+                let advice = "This tool does not fit its database right now. Try again later, or tell the user.";
+                withheld(name, select, Error::new(ErrorKind::Unavailable, advice))
+            }
+        };
+        let scopes = self.config.tools.get(name).into_iter().flat_map(|settings| &settings.scopes);
+        slot.store(Arc::new(tool.with_scopes(scopes)));
         Ok(())
     }
 
@@ -122,7 +145,7 @@ pub(super) fn withheld(name: &str, select: &Select, error: Error) -> Tool {
 /// Holds the loader only while it works on it, so that a reload can drop it.
 async fn follow(weak: Weak<Loader>, schema: Schema) {
     let Some(mut due) = weak.upgrade().map(|loader| loader.places(|_| true)) else { return };
-    let mut pause = FIRST_PAUSE;
+    let (mut pause, mut retried) = (FIRST_PAUSE, Instant::now());
     // Why the database cannot be reached, for as long as it cannot.
     let mut outage: Option<String> = None;
     while let Some(loader) = weak.upgrade() {
@@ -147,14 +170,13 @@ async fn follow(weak: Weak<Loader>, schema: Schema) {
             continue;
         }
         pause = FIRST_PAUSE;
-        let changes = match misfits.is_empty() {
-            true => Some(schema.changed().await),
-            false => timeout(RETRY, schema.changed()).await.ok(),
-        };
-        let is_due = |wanted: &Wanted| match &changes {
-            Some(changes) => changes.touch(&wanted.select),
-            None => misfits.contains_key(&wanted.name),
-        };
-        due = weak.upgrade().map(|loader| loader.places(is_due)).unwrap_or_default();
+        let is_settled = due.is_empty() && misfits.is_empty();
+        let changes = if is_settled { schema.changed().await } else { schema.next_look().await };
+        let retries = retried.elapsed() >= RETRY;
+        if retries {
+            retried = Instant::now();
+        }
+        let is_due = |wanted: &Wanted| changes.touch(&wanted.select) || retries && misfits.contains_key(&wanted.name);
+        due.extend(weak.upgrade().into_iter().flat_map(|loader| loader.places(is_due)));
     }
 }

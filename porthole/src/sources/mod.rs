@@ -80,6 +80,7 @@ pub(crate) struct Loaded {
     pub(crate) tools: IndexMap<String, Slot>,
     pub(crate) loaders: IndexMap<String, Arc<Loader>>,
     lock: Lockfile,
+    is_reload: bool,
 }
 
 pub(crate) type Slot = Arc<ArcSwap<Tool>>;
@@ -129,7 +130,14 @@ impl Loaded {
             let selects = selects.swap_remove(name).unwrap_or_default();
             Some((name.clone(), Arc::new(Loader::new(name, database.clone(), config.clone(), selects))))
         });
-        Self { loaders: loaders.collect(), config, sources, tools, lock: lock.unwrap_or_default() }
+        let (lock, is_reload) = (lock.unwrap_or_default(), earlier.is_some());
+        Self { loaders: loaders.collect(), config, sources, tools, lock, is_reload }
+    }
+
+    /// Whether the start still waits for a database's first answer. A reload does not count: it reaches all replicas at
+    /// once, and a slow database would take them all out.
+    pub(crate) fn is_starting(&self) -> bool {
+        !self.is_reload && !self.loaders.values().all(|loader| loader.was_tried())
     }
 
     /// The tool as it is now, once its database has been tried.

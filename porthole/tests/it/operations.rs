@@ -120,15 +120,16 @@ tools: {{ slow: {{ source: api, description: d, path: /, tenant: shared }} }}"
 
 #[tokio::test]
 async fn one_request_id_is_in_the_error_the_audit_record_and_the_log() {
-    let project = Project::shop("").await;
+    let tool = "  sum: { source: shop, description: d, table: orders, tenant: customer, totals: { n: sum(id) } }";
+    let project = Project::shop(tool).await;
     let (server, token) = (project.serve().await, project.token("acme"));
-    sql(&project.sqlite("shop.db"), "DROP TABLE orders").await;
-    let answer = server.rpc(&token, "tools/call", json!({ "name": "orders" })).await;
+    sql(&project.sqlite("shop.db"), "UPDATE orders SET id = 9223372036854775807 WHERE id = 1").await;
+    let answer = server.rpc(&token, "tools/call", json!({ "name": "sum" })).await;
     let id = answer.headers["x-request-id"].to_str().unwrap();
     assert_eq!(answer.json["result"]["_meta"]["porthole/requestId"], id);
     server.until_logged("a call failed").await;
-    assert!(server.log().lines().any(|line| line.contains(id) && line.contains("no such table")));
-    assert!(records(&server.log())[0]["request_id"] == id && !answer.text.contains("no such table"));
+    assert!(server.log().lines().any(|line| line.contains(id) && line.contains("integer overflow")));
+    assert!(records(&server.log())[0]["request_id"] == id && !answer.text.contains("integer overflow"));
 
     for path in ["/mcp", "/v1/agents/connectors", "/nothing"] {
         let refusal = server.send(&format!("GET {path}"), &[("x-request-id", id)], "").await;

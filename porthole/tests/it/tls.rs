@@ -171,6 +171,12 @@ async fn a_refusal_names_the_parameter_that_mends_it() {
         (format!("{url}?sslca=wrong.pem"), &[], "put sslrootcert=FILE in the URL"),
         (format!("{url}?sslca=right.pem").replace("127.0.0.1", "localhost"), &[], "sslmode=verify-ca"),
         (format!("{url}?sslmode=require&sslrootcert=missing.pem"), &[], "missing.pem cannot be used"),
+        (format!("{url}?sslmode=prefer&sslrootcert=missing.pem"), &[], "missing.pem cannot be used"),
+        (url.to_owned(), &[("PGSSLROOTCERT", "missing.pem")], "missing.pem cannot be used"),
+        (format!("{url}?sslcert=missing.pem"), &[], "the sslcert "),
+        (format!("{url}?sslcert=me.pem&sslkey=missing.key"), &[], "the sslkey "),
+        (format!("{url}?sslcert=me.pem&sslkey=wrong.key"), &[], "the sslkey "),
+        (format!("{without_tls}?password=wrong"), &[("PGSSLROOTCERT", "right.pem")], "authentication failed"),
         (without_tls.clone(), &full, "put sslmode=disable in the URL"),
         (format!("{without_tls}?sslrootcert=right.pem"), &[], "put sslmode=disable in the URL"),
     ] {

@@ -9,7 +9,7 @@ use std::{
         Arc, Mutex, Weak,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use connector_core::lock;
@@ -25,14 +25,39 @@ static SEEN: Mutex<BTreeMap<PathBuf, Seen>> = Mutex::new(BTreeMap::new());
 
 struct Seen {
     inode: Inode,
-    salt: Arc<Mutex<Option<Salt>>>,
+    log: Arc<Mutex<Option<SeenLog>>>,
     open: Weak<OpenFile>,
 }
 
+/// Which file something is. A new file can get the number of one that is gone, but not its time of birth.
 #[derive(Clone, Copy, PartialEq)]
 struct Inode {
     device: u64,
     number: u64,
+    born: Option<SystemTime>,
+}
+
+impl Inode {
+    fn of(found: &fs::Metadata) -> Self {
+        Self { device: found.dev(), number: found.ino(), born: found.created().ok() }
+    }
+}
+
+/// A write-ahead log as it was when we last read its database.
+#[derive(Clone, Copy)]
+struct SeenLog {
+    inode: Inode,
+    /// An empty log has none.
+    salt: Option<Salt>,
+}
+
+impl SeenLog {
+    /// Whether what is in the log of `path` now was written for the database that we read, and not for `successor`.
+    fn outlives_its_database(self, path: &Path, successor: Version) -> bool {
+        let (Some(log), Ok(found)) = (Log::of(path), fs::metadata(Log::path(path))) else { return false };
+        let is_older = (found.mtime(), found.mtime_nsec()) <= successor.changed;
+        Some(log.salt) == self.salt || Inode::of(&found) == self.inode && is_older
+    }
 }
 
 /// A file as it is at one moment.
@@ -49,8 +74,7 @@ pub(super) struct Version {
 impl Version {
     pub(super) fn of(path: &Path) -> io::Result<Self> {
         let found = fs::metadata(path)?;
-        let inode = Inode { device: found.dev(), number: found.ino() };
-        Ok(Self { inode, length: found.len(), changed: (found.ctime(), found.ctime_nsec()) })
+        Ok(Self { inode: Inode::of(&found), length: found.len(), changed: (found.ctime(), found.ctime_nsec()) })
     }
 
     pub(super) fn is_same_file(self, other: Self) -> bool {
@@ -62,8 +86,7 @@ impl Version {
 pub(super) struct OpenFile {
     pub(super) path: PathBuf,
     pub(super) turns: Turns,
-    /// That of its write-ahead log, when that was last looked at.
-    salt: Arc<Mutex<Option<Salt>>>,
+    log: Arc<Mutex<Option<SeenLog>>>,
     is_replaced: AtomicBool,
 }
 
@@ -74,7 +97,7 @@ impl OpenFile {
         loop {
             let path = path.canonicalize()?;
             let version = Version::of(&path)?;
-            if let Some(file) = Self::unless_held_up(path, version.inode)? {
+            if let Some(file) = Self::unless_held_up(path, version)? {
                 return Ok((file, version));
             }
             sleep(Duration::from_millis(2)).await;
@@ -85,15 +108,18 @@ impl OpenFile {
         self.is_replaced.load(Relaxed)
     }
 
-    pub(super) fn log(&self) -> Option<Log> {
-        let log = Log::of(&self.path);
-        *lock(&self.salt) = log.as_ref().map(|log| log.salt);
-        log
+    /// Takes note of the file's write-ahead log, and says whether it has one.
+    pub(super) fn look_for_log(&self) -> bool {
+        let found = fs::metadata(Log::path(&self.path)).ok();
+        let seen =
+            found.map(|found| SeenLog { inode: Inode::of(&found), salt: Log::of(&self.path).map(|log| log.salt) });
+        *lock(&self.log) = seen;
+        seen.is_some()
     }
 
-    fn unless_held_up(path: PathBuf, inode: Inode) -> io::Result<Option<Arc<Self>>> {
+    fn unless_held_up(path: PathBuf, version: Version) -> io::Result<Option<Arc<Self>>> {
         let mut all = lock(&SEEN);
-        let mut salt = Arc::default();
+        let (inode, mut log) = (version.inode, Arc::default());
         if let Some(seen) = all.get(&path) {
             match (seen.open.upgrade(), seen.inode == inode) {
                 (Some(open), true) if !open.is_replaced() => return Ok(Some(open)),
@@ -101,9 +127,9 @@ impl OpenFile {
                     old.is_replaced.store(true, Relaxed);
                     return Ok(None);
                 }
-                (None, true) => salt = seen.salt.clone(),
+                (None, true) => log = seen.log.clone(),
                 // SQLite would lay the old file's pages over the new one's, and give rows that are in neither.
-                (None, false) if Log::of(&path).is_some_and(|log| Some(log.salt) == *lock(&seen.salt)) => {
+                (None, false) if lock(&seen.log).is_some_and(|log| log.outlives_its_database(&path, version)) => {
                     return Err(io::Error::other(
                         "the file was replaced, and the -wal file beside it is still the old one's; remove that",
                     ));
@@ -112,8 +138,8 @@ impl OpenFile {
             }
         }
         let turns = Turns::new(path.clone());
-        let file = Arc::new(Self { path: path.clone(), turns, salt: Arc::clone(&salt), is_replaced: false.into() });
-        all.insert(path, Seen { inode, salt, open: Arc::downgrade(&file) });
+        let file = Arc::new(Self { path: path.clone(), turns, log: Arc::clone(&log), is_replaced: false.into() });
+        all.insert(path, Seen { inode, log, open: Arc::downgrade(&file) });
         Ok(Some(file))
     }
 }

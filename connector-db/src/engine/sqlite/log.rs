@@ -1,7 +1,11 @@
 //! Looks into a write-ahead log, whose format SQLite documents. Unlike the database, it has no lock that closing a
 //! descriptor would drop.
 
-use std::{fs::File, os::unix::fs::FileExt, path::Path};
+use std::{
+    fs::File,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+};
 
 const HEADER: usize = 32;
 const FRAME_HEADER: u64 = 24;
@@ -16,11 +20,15 @@ pub(super) struct Log {
 }
 
 impl Log {
-    /// The log of `database`, unless it has none or an empty one.
-    pub(super) fn of(database: &Path) -> Option<Self> {
+    pub(super) fn path(database: &Path) -> PathBuf {
         let mut path = database.as_os_str().to_owned();
         path.push("-wal");
-        let file = File::open(path).ok()?;
+        path.into()
+    }
+
+    /// The log of `database`, unless it has none or an empty one.
+    pub(super) fn of(database: &Path) -> Option<Self> {
+        let file = File::open(Self::path(database)).ok()?;
         let mut header = [0; HEADER];
         file.read_exact_at(&mut header, 0).ok()?;
         let page_size = u32::from_be_bytes(*header[8..].first_chunk()?);

@@ -18,6 +18,7 @@ use connector_core::{Error, ErrorKind, async_trait};
 use file::{OpenFile, Version};
 use futures_util::TryStreamExt;
 use libsqlite3_sys::{SQLITE_ERROR, SQLITE_INTERRUPT, SQLITE_MISMATCH, SQLITE_TOOBIG};
+use log::Log;
 use sqlx::{
     ConnectOptions, Connection, Row as _, SqliteConnection, TypeInfo, ValueRef,
     sqlite::{SqliteConnectOptions, SqliteRow},
@@ -57,7 +58,7 @@ impl Sqlite {
             Minder { file: file.clone(), signals: signals.clone(), looked: Instant::now(), writer_since: None };
         ffi::on_progress(&mut handle, STEPS, move |has_writer| minder.may_go_on(has_writer));
         drop(handle);
-        Ok(SqliteLink { connection, path: self.0.clone(), file, version, signals })
+        Ok(SqliteLink { connection, path: self.0.clone(), file, version, signals, has_log: false })
     }
 }
 
@@ -114,16 +115,17 @@ struct SqliteLink {
     file: Arc<OpenFile>,
     version: Version,
     signals: Arc<Signals>,
+    /// Whether the file was in WAL mode at the end of the last job.
+    has_log: bool,
 }
 
-#[async_trait]
-impl Link for SqliteLink {
-    async fn run(&mut self, mut job: Job, sink: Sink<'_>) -> Result<(), Fault> {
+impl SqliteLink {
+    async fn read(&mut self, mut job: Job, sink: Sink<'_>) -> Result<(), Fault> {
         // A reader that is alone takes the lock anew, and then SQLite itself lets a waiting writer go first.
         let turns = &self.file.turns;
         let writer_waits =
             turns.has_readers() && ffi::has_writer(&mut self.connection.lock_handle().await.map_err(translate)?);
-        let _turn = turns.enter(writer_waits, self.file.log()).await;
+        let _turn = turns.enter(writer_waits, Log::of(&self.file.path)).await;
         self.signals.is_new_job.store(true, Relaxed);
         for statement in job.take_statements() {
             match feed(query(statement).fetch(&mut self.connection).map_err(translate), sink).await {
@@ -141,9 +143,24 @@ impl Link for SqliteLink {
         }
         Ok(())
     }
+}
+
+#[async_trait]
+impl Link for SqliteLink {
+    async fn run(&mut self, job: Job, sink: Sink<'_>) -> Result<(), Fault> {
+        let outcome = self.read(job, sink).await;
+        self.has_log = self.file.look_for_log();
+        outcome
+    }
 
     fn is_outdated(&self) -> bool {
         self.file.is_replaced() || Version::of(&self.path).ok() != Some(self.version)
+    }
+
+    /// The last to close a file in WAL mode folds the log into it, unless it only reads. So while we have the file open, an
+    /// application that ends leaves its log behind, which spoils a copy of the file and any file that takes its place.
+    fn is_in_the_way(&self) -> bool {
+        self.has_log
     }
 
     async fn ping(&mut self) -> bool {
@@ -189,7 +206,7 @@ fn translate(error: sqlx::Error) -> Fault {
         Some(SQLITE_ERROR) => Fault::Refused(Error::internal(error)),
         Some(SQLITE_INTERRUPT) => {
             let advice = "The query had to make way for a write. Try narrower arguments, or again later.";
-            let cause = "it kept the application from writing for a second, or its file was replaced";
+            let cause = "it ran for a second beside an open write or a long write-ahead log, or its file was replaced";
             Fault::Refused(Error::new(ErrorKind::Unavailable, advice).with_cause(cause))
         }
         _ => Fault::Lost(Error::unavailable(error)),

@@ -1,10 +1,11 @@
 //! Columns are retyped, renamed, dropped and added while tenants call. Every answer is held against a model.
 
-use std::{cell::RefCell, collections::BTreeMap, time::Duration};
+use std::{any::Any, cell::RefCell, collections::BTreeMap, time::Duration};
 
 use fastrand::Rng;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
+use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection, raw_sql};
 use tokio::time::sleep;
 
 use super::load::{Load, kind};
@@ -300,5 +301,54 @@ async fn a_config_that_no_schema_could_fit_stops_the_start_even_while_its_databa
     ] {
         let output = Project::new(&format!("{SHOP}{more}")).run("serve --listen 127.0.0.1:0");
         assert!(output.code == 2 && output.stderr.contains(flaw), "{output:?}");
+    }
+}
+
+/// `lock` keeps the table `a` to itself until its connection ends.
+async fn beside_a_locked_table(admin: &str, retype: &str, lock: &str) {
+    let (admin, name) = (provided(admin), format!("drill_{:x}", fastrand::u64(..)));
+    let url = format!("{}/{name}", admin.rsplit_once('/').unwrap().0);
+    sql(&admin, &format!("CREATE DATABASE {name}")).await;
+    sql(&url, "CREATE TABLE a (tenant int, v int); CREATE TABLE b (tenant int, v int); INSERT INTO b VALUES (7, 1)")
+        .await;
+    let tool = |name| format!("{name}: {{ source: db, description: d, table: {name}, tenant: tenant, columns: [v] }}");
+    let project =
+        Project::new(&format!("sources: {{ db: {{ database: '{url}' }} }}\ntools: {{ {}, {} }}", tool("a"), tool("b")));
+    let token = project.token("7");
+
+    let migration = hold(&url, lock).await;
+    let server = project.serve().await;
+    assert_eq!(rows(&server, &token, "b").await, Ok(json!([{ "v": 1.0 }])));
+    sql(&url, retype).await;
+    until("b follows", async || rows(&server, &token, "b").await == Ok(json!([{ "v": "1" }]))).await;
+    drop(migration);
+    until("a comes", async || rows(&server, &token, "a").await == Ok(json!([]))).await;
+    assert!(!server.log().contains("cannot be reached"));
+
+    drop(server);
+    let force = if admin.starts_with("mysql") { "" } else { "WITH (FORCE)" };
+    sql(&admin, &format!("DROP DATABASE {name} {force}")).await;
+}
+
+/// Runs `statements`, and keeps their connection open until what it returns is dropped.
+async fn hold(url: &str, statements: &str) -> Box<dyn Any> {
+    let statements = raw_sql(AssertSqlSafe(statements));
+    if url.starts_with("mysql") {
+        let mut connection = MySqlConnection::connect(url).await.unwrap();
+        statements.execute(&mut connection).await.unwrap();
+        Box::new(connection)
+    } else {
+        let mut connection = PgConnection::connect(url).await.unwrap();
+        statements.execute(&mut connection).await.unwrap();
+        Box::new(connection)
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL, MariaDB and MySQL: run cargo xtask integration"]
+async fn a_locked_table_holds_up_no_tool_of_another() {
+    beside_a_locked_table("POSTGRES_URL", "ALTER TABLE b ALTER v TYPE text", "BEGIN; LOCK TABLE a").await;
+    for server in ["MARIADB_URL", "MYSQL_URL"] {
+        beside_a_locked_table(server, "ALTER TABLE b MODIFY v text", "LOCK TABLES a WRITE").await;
     }
 }

@@ -5,6 +5,7 @@ use std::{
     io::Write,
     os::unix::fs::symlink,
     path::Path,
+    process::Command,
     time::Duration,
 };
 
@@ -135,9 +136,36 @@ async fn a_writer_that_cannot_be_seen_is_waited_for_too() {
     let mut file = File::options().append(true).open(project.path("elsewhere")).unwrap();
     write!(file, "{EXTRA}").unwrap();
     server.until_logged("once its writer has closed it").await;
+    server.signal("HUP");
+    sleep(Duration::from_secs(1)).await;
     assert_eq!(server.tools(&token).await, ["orders"]);
     change(&server, APPLIED, || drop(file)).await;
     assert_eq!(server.tools(&token).await, ["orders", "extra"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_file_that_is_only_touched_holds_up_no_reload() {
+    let project = Project::shop("").await;
+    project.ok("lock");
+    let (server, token) = (project.serve().await, project.token("acme"));
+    let touch =
+        |name: &str| drop(xtask::read(Command::new("touch").args(["-c", "-m"]).arg(project.path(name))).unwrap());
+    touch("porthole.lock");
+    apply(&project, &server, &format!("{SHOP}{EXTRA}")).await;
+    until("the new tool is there", async || server.tools(&token).await == ["orders", "extra"]).await;
+    project.write("porthole.yaml", SHOP);
+    touch("porthole.yaml");
+    until("it is gone again", async || server.tools(&token).await == ["orders"]).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reload_keeps_the_server_ready_while_a_database_does_not_answer() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let source = format!("  silent: {{ database: 'postgres://me@{}/x' }}\ntools:\n", silent.local_addr().unwrap());
+    let project = Project::shop("").await;
+    let server = project.serve().await;
+    apply(&project, &server, &(SHOP.replace("tools:\n", &source) + &EXTRA.replace("shop", "silent"))).await;
+    assert_eq!(server.get("/readyz").await.status, 200);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -109,20 +109,40 @@ async fn a_file_that_is_replaced_is_read_from_the_next_call_on() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_log_of_a_replaced_file_is_never_laid_over_the_new_one() {
+async fn an_application_that_ends_while_nobody_calls_leaves_no_log_behind() {
     let project = shop_with_slow_tool("WAL", 1).await;
-    other_shop(&project, "new.db").await;
-    let (server, acme) = (project.serve().await, project.token("acme"));
-    // While we have the file open, a writer that closes it leaves its log behind.
-    sql(&project.sqlite("shop.db"), "UPDATE orders SET code = 'logged'").await;
+    let server = project.serve().await;
     Load::orders(&project, &server).finish(&[]).await;
-
-    fs::rename(project.path("new.db"), project.path("shop.db")).unwrap();
-    assert_eq!(kind(&server.call(&acme, "orders", json!({})).await.unwrap_err()), "unavailable");
-    server.until_logged("the -wal file beside it is still the old one's").await;
-    fs::remove_file(project.path("shop.db-wal")).unwrap();
-    until("the new file is read", async || {
-        server.call(&acme, "orders", json!({})).await.is_ok_and(|page| ids(&page) == [2])
+    // A look at the schema can fall on the very moment of one try.
+    until("the application is the last to close its file", async || {
+        sql(&project.sqlite("shop.db"), "INSERT INTO events (body) VALUES ('x')").await;
+        !project.path("shop.db-wal").exists()
     })
     .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_log_of_a_replaced_file_is_never_laid_over_the_new_one() {
+    for is_called_between in [true, false] {
+        let project = shop_with_slow_tool("WAL", 1).await;
+        other_shop(&project, "new.db").await;
+        let (server, acme) = (project.serve().await, project.token("acme"));
+        let mut application = application(&project).await;
+        raw_sql("SELECT * FROM orders").execute(&mut application).await.unwrap();
+        Load::orders(&project, &server).finish(&[]).await;
+        raw_sql("UPDATE orders SET code = 'logged'").execute(&mut application).await.unwrap();
+        if is_called_between {
+            Load::orders(&project, &server).finish(&[]).await;
+        }
+
+        fs::rename(project.path("new.db"), project.path("shop.db")).unwrap();
+        application.close().await.unwrap();
+        assert_eq!(kind(&server.call(&acme, "orders", json!({})).await.unwrap_err()), "unavailable");
+        server.until_logged("the -wal file beside it is still the old one's").await;
+        fs::remove_file(project.path("shop.db-wal")).unwrap();
+        until("the new file is read", async || {
+            server.call(&acme, "orders", json!({})).await.is_ok_and(|page| ids(&page) == [2])
+        })
+        .await;
+    }
 }
