@@ -13,7 +13,7 @@ export interface paths {
         };
         /**
          * List recent calls
-         * @description Up to 100 of the tenant's, among the last 4,096 calls that this replica served.
+         * @description Up to 100 of the tenant's that this replica served, as far as it still has them in memory.
          */
         get: operations["listRecentCalls"];
         put?: never;
@@ -1506,7 +1506,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The tenant has as many connectors as it may. */
+            /** @description The tenant has as many connectors or revisions as it may. */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -2084,7 +2084,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description No connection is offered a tool with that name and digest. */
+            /** @description No connection is offered such a tool, or the tenant has all that it may. */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -2192,6 +2192,15 @@ export interface operations {
             };
             /** @description The token is an agent's. */
             403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The tenant has revoked 100,000 subjects. Revoking all of it makes room. */
+            409: {
                 headers: {
                     [name: string]: unknown;
                 };

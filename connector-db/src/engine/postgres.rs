@@ -217,11 +217,13 @@ impl Row for PgRow {
 }
 
 /// Settings that every query runs under, whatever the server's or the role's defaults are.
-fn guards(timeout: Duration) -> [(&'static str, String); 3] {
+fn guards(timeout: Duration) -> [(&'static str, String); 4] {
     [
         ("statement_timeout", timeout.as_millis().to_string()),
         ("extra_float_digits", "3".into()),
         ("bytea_output", "hex".into()),
+        // The planner overrates our looks at the catalog, and would compile them anew each second.
+        ("jit", "off".into()),
     ]
 }
 
