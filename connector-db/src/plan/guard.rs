@@ -262,19 +262,23 @@ impl Assumed {
         )
     }
 
-    /// The column's collation, and the labels in order if it holds an enum or an array of one.
+    /// The column's collation, and the labels in order of any enum within its domains and arrays.
     fn postgres_sorting(&self, sql: &mut Statement, column: &Column) -> Option<String> {
-        if !matches!(column.kind, Kind::Text | Kind::Enum(_) | Kind::Array(_)) {
-            return None;
-        }
+        let labels = match column.kind {
+            Kind::Text => "''",
+            Kind::Enum(_) | Kind::Array(_) => {
+                "(WITH RECURSIVE types (oid) AS (SELECT a.atttypid UNION SELECT greatest(t.typbasetype, t.typelem) \
+                 FROM types JOIN pg_catalog.pg_type t USING (oid)) \
+                 SELECT json_agg(e.enumlabel ORDER BY e.enumsortorder) \
+                 FROM types JOIN pg_catalog.pg_enum e ON e.enumtypid = types.oid)"
+            }
+            _ => return None,
+        };
         let table = sql.bind(Param::Text(self.quoted.clone()));
         let name = sql.bind(Param::Text(column.name.to_string()));
-        let native = sql.bind(Param::Text(column.native.clone()));
         Some(format!(
-            "(SELECT concat(a.attcollation, (SELECT json_agg(e.enumlabel ORDER BY e.enumsortorder) \
-             FROM pg_catalog.pg_type t JOIN pg_catalog.pg_enum e ON e.enumtypid IN (t.oid, t.typelem) \
-             WHERE t.oid = to_regtype({native}))) \
-             FROM pg_catalog.pg_attribute a WHERE a.attrelid = {table}::regclass AND a.attname = {name}::name)"
+            "(SELECT concat(a.attcollation, {labels}) FROM pg_catalog.pg_attribute a \
+             WHERE a.attrelid = {table}::regclass AND a.attname = {name}::name)"
         ))
     }
 

@@ -349,3 +349,20 @@ async fn a_table_that_is_rewritten_never_looks_empty_under_a_strict_default_isol
         }
     }
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run cargo xtask integration"]
+async fn guarding_an_order_needs_no_right_to_the_schema_of_its_type() {
+    let (mut db, types) = (Fixture::new(Engine::Postgres).await, Fixture::new(Engine::Postgres).await);
+    types.sql("CREATE TYPE state AS ENUM ('b', 'a')").await;
+    db.sql(&format!(
+        "CREATE TABLE t (id int PRIMARY KEY, tenant int, v \"{}\".state); INSERT INTO t VALUES (1, 1, 'a'), (2, 1, 'b');
+         GRANT USAGE ON SCHEMA \"{}\" TO pg_checkpoint; GRANT SELECT ON t TO pg_checkpoint",
+        types.schema, db.schema
+    ))
+    .await;
+    // Any role that is no superuser will do.
+    db.rebuild(|builder| builder.session("role", json!("pg_checkpoint")));
+    let tool = db.tool(db.select("t", "tenant", &["id"]).order_by("v".into())).await;
+    assert_eq!(tool.ids("1", json!({})).await, [2, 1]);
+}

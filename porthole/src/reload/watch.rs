@@ -100,6 +100,9 @@ impl Watch {
         self.read = seen;
         self.is_asked = false;
         self.said = None;
+        if let Some(events) = &mut self.events {
+            events.forget_finished();
+        }
     }
 
     fn look(&mut self, config: &Config) -> Stamps {

@@ -47,6 +47,28 @@ pub(super) fn has_writer(handle: &mut LockedSqliteHandle<'_>) -> bool {
     unsafe { MainFile::of(handle).is_reserved() }
 }
 
+/// Whether the file's header says that it is in WAL mode. Unlike a pragma, asking this creates no file beside it.
+pub(super) fn is_in_wal_mode(handle: &mut LockedSqliteHandle<'_>) -> bool {
+    const READ_VERSION: i64 = 19;
+    let (file, mut version) = (MainFile::of(handle), 0_u8);
+    // SAFETY: the connection is open, `handle` keeps sqlx's worker thread away from it, and one byte is written.
+    unsafe {
+        let read = file.methods().and_then(|methods| methods.xRead);
+        read.is_some_and(|read| read(file.0, (&raw mut version).cast(), 1, READ_VERSION) == ffi::SQLITE_OK)
+            && version == 2
+    }
+}
+
+/// Tries to take the lock that every connection to a file in WAL mode holds until it is closed.
+pub(super) fn try_lock_shared(handle: &mut LockedSqliteHandle<'_>) -> bool {
+    let file = MainFile::of(handle);
+    // SAFETY: the connection is open, and `handle` keeps sqlx's worker thread away from it.
+    unsafe {
+        let lock = file.methods().and_then(|methods| methods.xLock);
+        lock.is_some_and(|lock| lock(file.0, ffi::SQLITE_LOCK_SHARED) == ffi::SQLITE_OK)
+    }
+}
+
 /// Has `may_go_on` asked every so many steps of a query. It is given a way to ask [`has_writer`].
 pub(super) fn on_progress(
     handle: &mut LockedSqliteHandle<'_>,
@@ -81,13 +103,19 @@ impl MainFile {
     }
 
     /// # Safety
+    /// The connection must be open.
+    unsafe fn methods(&self) -> Option<&ffi::sqlite3_io_methods> {
+        // SAFETY: the file lives as long as its connection, and each pointer is checked for null.
+        unsafe { self.0.as_ref()?.pMethods.as_ref() }
+    }
+
+    /// # Safety
     /// The connection must be open, and in use by no other thread.
     unsafe fn is_reserved(&self) -> bool {
         let mut reserved = 0;
-        // SAFETY: the file lives as long as its connection, and each pointer is checked for null.
+        // SAFETY: the caller vouches for the connection, and the check writes one number.
         unsafe {
-            let methods = self.0.as_ref().and_then(|file| file.pMethods.as_ref());
-            let check = methods.and_then(|methods| methods.xCheckReservedLock);
+            let check = self.methods().and_then(|methods| methods.xCheckReservedLock);
             check.is_some_and(|check| check(self.0, &raw mut reserved) == ffi::SQLITE_OK) && reserved != 0
         }
     }

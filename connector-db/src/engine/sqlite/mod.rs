@@ -1,5 +1,6 @@
 //! SQLite, which runs inside this process.
 
+mod dormant;
 mod ffi;
 mod file;
 mod log;
@@ -45,10 +46,13 @@ impl Sqlite {
     }
 
     async fn open(&self) -> Result<SqliteLink, sqlx::Error> {
-        let (file, version) = OpenFile::at(&self.0).await?;
+        let (file, found) = OpenFile::at(&self.0).await?;
         let options = SqliteConnectOptions::new().filename(&file.path).read_only(true).pragma("query_only", "ON");
-        let mut connection = options.row_buffer_size(16).disable_statement_logging().connect().await?;
-        if !Version::of(&file.path)?.is_same_file(version) {
+        let (mut connection, is_immutable) =
+            dormant::connect(options.row_buffer_size(16).disable_statement_logging()).await?;
+        // Nothing has been read yet, so it is what the file is now that counts.
+        let version = Version::of(&file.path)?;
+        if !version.is_same_file(found) {
             return Err(std::io::Error::other("it was replaced as it was being opened").into());
         }
         let signals = Arc::<Signals>::default();
@@ -58,7 +62,8 @@ impl Sqlite {
             Minder { file: file.clone(), signals: signals.clone(), looked: Instant::now(), writer_since: None };
         ffi::on_progress(&mut handle, STEPS, move |has_writer| minder.may_go_on(has_writer));
         drop(handle);
-        Ok(SqliteLink { connection, path: self.0.clone(), file, version, signals, has_log: false })
+        let has_log = file.look_for_log();
+        Ok(SqliteLink { connection, path: self.0.clone(), file, version, signals, has_log, is_immutable })
     }
 }
 
@@ -115,11 +120,17 @@ struct SqliteLink {
     file: Arc<OpenFile>,
     version: Version,
     signals: Arc<Signals>,
-    /// Whether the file was in WAL mode at the end of the last job.
+    /// Whether the file had a write-ahead log when it was last read.
     has_log: bool,
+    /// Whether it takes the file for one that never changes. See [`dormant`].
+    is_immutable: bool,
 }
 
 impl SqliteLink {
+    fn has_changed(&self) -> bool {
+        Version::of(&self.path).ok() != Some(self.version)
+    }
+
     async fn read(&mut self, mut job: Job, sink: Sink<'_>) -> Result<(), Fault> {
         // A reader that is alone takes the lock anew, and then SQLite itself lets a waiting writer go first.
         let turns = &self.file.turns;
@@ -150,17 +161,20 @@ impl Link for SqliteLink {
     async fn run(&mut self, job: Job, sink: Sink<'_>) -> Result<(), Fault> {
         let outcome = self.read(job, sink).await;
         self.has_log = self.file.look_for_log();
+        if self.is_immutable && self.has_changed() {
+            return Err(Fault::Refused(made_way()));
+        }
         outcome
     }
 
     fn is_outdated(&self) -> bool {
-        self.file.is_replaced() || Version::of(&self.path).ok() != Some(self.version)
+        self.file.is_replaced() || self.has_changed() || self.is_immutable && !dormant::is_dormant(&self.file.path)
     }
 
     /// The last to close a file in WAL mode folds the log into it, unless it only reads. So while we have the file open, an
     /// application that ends leaves its log behind, which spoils a copy of the file and any file that takes its place.
     fn is_in_the_way(&self) -> bool {
-        self.has_log
+        self.has_log || self.is_immutable
     }
 
     async fn ping(&mut self) -> bool {
@@ -204,11 +218,13 @@ fn translate(error: sqlx::Error) -> Fault {
         Some(SQLITE_TOOBIG) => Fault::Refused(ErrorKind::TooLarge.into()),
         Some(SQLITE_MISMATCH) => Fault::Stale("a column or a key has changed".into()),
         Some(SQLITE_ERROR) => Fault::Refused(Error::internal(error)),
-        Some(SQLITE_INTERRUPT) => {
-            let advice = "The query had to make way for a write. Try narrower arguments, or again later.";
-            let cause = "it ran for a second beside an open write or a long write-ahead log, or its file was replaced";
-            Fault::Refused(Error::new(ErrorKind::Unavailable, advice).with_cause(cause))
-        }
+        Some(SQLITE_INTERRUPT) => Fault::Refused(made_way()),
         _ => Fault::Lost(Error::unavailable(error)),
     }
+}
+
+fn made_way() -> Error {
+    let advice = "The query had to make way for a write. Try narrower arguments, or again later.";
+    let cause = "it ran for a second beside an open write or a long write-ahead log, or its file changed under it";
+    Error::new(ErrorKind::Unavailable, advice).with_cause(cause)
 }

@@ -119,6 +119,25 @@ async fn an_application_that_ends_while_nobody_calls_leaves_no_log_behind() {
         !project.path("shop.db-wal").exists()
     })
     .await;
+
+    // Files that we made could be of another user than the application's, which could then no longer write.
+    Load::orders(&project, &server).finish(&[]).await;
+    assert!(!project.path("shop.db-wal").exists() && !project.path("shop.db-shm").exists());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_write_of_an_application_that_opens_its_file_anew_is_seen_by_the_next_call() {
+    let project = shop_with_slow_tool("WAL", 1).await;
+    let (server, token) = (project.serve().await, project.token("initech"));
+    for id in 10..110 {
+        let write =
+            format!("DELETE FROM orders WHERE id >= 10; INSERT INTO orders (id, customer) VALUES ({id}, 'initech')");
+        sql(&project.sqlite("shop.db"), &write).await;
+        for _ in 0..id % 3 + 1 {
+            assert_eq!(ids(&server.call(&token, "orders", json!({})).await.unwrap()), [id]);
+        }
+        sleep(Duration::from_millis(if id % 5 == 0 { 150 } else { 0 })).await;
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
