@@ -97,7 +97,7 @@ impl Dialect {
         let sql = &field.sql;
         match (self, &field.column.kind) {
             // MySQL sorts these by position, yet compares them with text by spelling.
-            (Self::MySql, _) if matches!(field.column.native.as_str(), "enum" | "set") => {
+            (Self::MySql, _) if field.column.is_mysql_enum_or_set() => {
                 vec![field.computed(format!("({sql} + 0)"), Kind::Integer { wide: true })]
             }
             // By meaning, and then by spelling, which may be all that tells two keys apart.
@@ -263,6 +263,11 @@ impl Statement {
             _ => format!("{indexed} AND {same}"),
         })
     }
+}
+
+/// The check that makes a text column JSON on MariaDB, as its catalog spells it.
+pub(crate) fn mariadb_json_check(column: &Identifier) -> String {
+    format!("json_valid({})", Dialect::MySql.quote(column))
 }
 
 /// Whether a value's type is neither text nor bytes. The collation of such a value yields to that of any string.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use crate::{
     Column, Kind, Table,
     engine::{WireType, Witness},
-    sql::{Dialect, Param, Statement, mysql_is_no_string},
+    sql::{Dialect, Param, Statement, mariadb_json_check, mysql_is_no_string},
 };
 
 /// What a plan takes for granted.
@@ -119,7 +119,7 @@ impl Guard {
                 cells.push(null);
             }
             // An enum is sorted by its number, which would make no sense of text even on a first page.
-            let has_enum = table.ordering.iter().any(|column| matches!(column.native.as_str(), "enum" | "set"));
+            let has_enum = table.ordering.iter().any(Column::is_mysql_enum_or_set);
             if has_enum || occasion.continues && !table.ordering.is_empty() {
                 conditions.push(table.mysql_ordering(sql));
             }
@@ -237,7 +237,7 @@ impl Assumed {
              WHERE constraint_schema = {} AND table_name = {} AND check_clause = {})",
             sql.bind(Param::Text(self.schema.clone())),
             sql.bind(Param::Text(self.name.clone())),
-            sql.bind(Param::Text(format!("json_valid({})", Dialect::MySql.quote(&column.name))))
+            sql.bind(Param::Text(mariadb_json_check(&column.name)))
         )
     }
 

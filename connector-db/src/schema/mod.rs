@@ -257,6 +257,10 @@ pub struct Column {
 }
 
 impl Column {
+    pub(crate) fn is_mysql_enum_or_set(&self) -> bool {
+        matches!(self.native.as_str(), "enum" | "set")
+    }
+
     /// Whether it holds a search document or an embedding: long, and of no use to a reader.
     pub fn is_vector(&self) -> bool {
         matches!(self.native.rsplit('.').next(), Some("tsvector" | "vector" | "halfvec" | "sparsevec"))

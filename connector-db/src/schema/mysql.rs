@@ -3,6 +3,7 @@
 use connector_core::Error;
 
 use super::{Column, Identifier, Kind, Schema, Table, foreign_keys, indexes, length};
+use crate::sql::mariadb_json_check;
 
 pub(super) const NAMES: &str =
     "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() AND table_type <> 'SEQUENCE'";
@@ -74,8 +75,9 @@ pub(super) async fn table(schema: &Schema, within: &str, name: &str) -> Result<O
 }
 
 fn column([_, name, native, full, nullable, comment, charset, collation, _]: [String; 9], checks: &[String]) -> Column {
+    let name = Identifier(name);
     let kind = match native.as_str() {
-        _ if checks.contains(&format!("json_valid(`{}`)", name.replace('`', "``"))) => Kind::Json,
+        _ if checks.contains(&mariadb_json_check(&name)) => Kind::Json,
         "tinyint" | "smallint" | "mediumint" | "int" | "year" => Kind::Integer { wide: false },
         "bigint" | "bit" => Kind::Integer { wide: true },
         "decimal" => Kind::Decimal,
@@ -94,7 +96,7 @@ fn column([_, name, native, full, nullable, comment, charset, collation, _]: [St
         _ => Kind::Other { ordered: native.starts_with("inet") },
     };
     Column {
-        name: Identifier(name),
+        name,
         kind,
         length: length(&full),
         nullable: nullable == "YES",

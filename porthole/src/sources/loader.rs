@@ -80,8 +80,9 @@ impl Loader {
     /// stay, so that they hold up no others. Fails if the database is down.
     async fn make(&self, schema: &Schema, due: &mut BTreeSet<usize>) -> Result<(), Error> {
         let mut locked: Vec<&Select> = Vec::new();
-        for (place, wanted) in self.wanted.iter().enumerate() {
-            if !due.contains(&place) || locked.iter().any(|other| other.tables().eq(wanted.select.tables())) {
+        for place in due.clone() {
+            let wanted = &self.wanted[place];
+            if locked.iter().any(|other| other.tables().eq(wanted.select.tables())) {
                 continue;
             }
             match schema.tool_unless_locked(&wanted.name, self.description(wanted), &wanted.select).await.transpose() {
