@@ -1,25 +1,26 @@
 //! Who is calling.
 
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{borrow::Borrow, fmt, slice, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Error;
+use crate::{Claims, Error};
 
-/// A tenant, an optional end user, their scopes, and whether this is the tenant's backend or an agent.
+/// A tenant, an optional end user, their scopes and claims, and whether this is the tenant's backend or an agent.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Caller {
     tenant: TenantId,
     subject: Option<Subject>,
     scopes: Arc<[String]>,
+    claims: Arc<Claims>,
     server: bool,
 }
 
 impl Caller {
     /// An agent of `tenant`, with no subject and no scopes.
     pub fn new(tenant: TenantId) -> Self {
-        Self { tenant, subject: None, scopes: Arc::default(), server: false }
+        Self { tenant, subject: None, scopes: Arc::default(), claims: Arc::default(), server: false }
     }
 
     /// Names the end user.
@@ -31,6 +32,12 @@ impl Caller {
     /// Replaces the scopes.
     pub fn with_scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.scopes = scopes.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Replaces the claims.
+    pub fn with_claims(mut self, claims: Claims) -> Self {
+        self.claims = Arc::new(claims);
         self
     }
 
@@ -55,30 +62,59 @@ impl Caller {
         &self.scopes
     }
 
+    /// What else the caller's token says of them.
+    pub fn claims(&self) -> &Claims {
+        &self.claims
+    }
+
     /// Whether this is the tenant's backend rather than an agent.
     pub fn is_server(&self) -> bool {
         self.server
     }
 
-    /// The tenant's or the subject's id.
+    /// The tenant's id, the subject's id or a claim, as one text. The items of a list are joined by commas.
     ///
     /// # Errors
-    /// `not_found` for a subject that the caller lacks: a tool that needs one does not exist for them.
-    pub fn field(&self, field: CallerField) -> Result<&str, Error> {
+    /// `not_found` for a subject or a claim that the caller lacks: a tool that needs one does not exist for them. A list
+    /// with a comma in one of its items counts as lacking, since it would be read as other items.
+    pub fn field(&self, field: impl Borrow<CallerField>) -> Result<&str, Error> {
+        match field.borrow() {
+            CallerField::Tenant => Some(self.tenant.as_str()),
+            CallerField::Subject => self.subject().map(Subject::as_str),
+            CallerField::Claim(name) => self.claims.text(name),
+        }
+        .ok_or_else(Error::not_found)
+    }
+
+    /// Each value that the caller has for `field`. Only a claim can have several.
+    pub fn values(&self, field: &CallerField) -> &[Arc<str>] {
         match field {
-            CallerField::Tenant => Ok(self.tenant.as_str()),
-            CallerField::Subject => self.subject().map(Subject::as_str).ok_or_else(Error::not_found),
+            CallerField::Tenant => slice::from_ref(&self.tenant.0),
+            CallerField::Subject => self.subject.as_ref().map_or(&[], |subject| slice::from_ref(&subject.0)),
+            CallerField::Claim(name) => self.claims.items(name),
         }
     }
 }
 
 /// A part of the caller that a tool can put into a query or a request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CallerField {
     /// The tenant's id.
     Tenant,
     /// The end user's id.
     Subject,
+    /// The [claim](Claims) with this name.
+    Claim(String),
+}
+
+impl fmt::Display for CallerField {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tenant => f.write_str("tenant"),
+            Self::Subject => f.write_str("subject"),
+            Self::Claim(name) => write!(f, "claim({name})"),
+        }
+    }
 }
 
 /// A value that the application supplies and the model neither sees nor sets.
@@ -98,7 +134,7 @@ impl Supplied {
     pub fn value(&self, caller: &Caller) -> Result<Value, Error> {
         match self {
             Self::Constant(value) => Ok(value.clone()),
-            Self::Caller(field) => caller.field(*field).map(Value::from),
+            Self::Caller(field) => caller.field(field).map(Value::from),
         }
     }
 
@@ -111,6 +147,14 @@ impl Supplied {
             Value::String(text) => text,
             other => other.to_string(),
         })
+    }
+
+    /// The part of the caller that this is, unless it is a constant.
+    pub fn field(&self) -> Option<&CallerField> {
+        match self {
+            Self::Constant(_) => None,
+            Self::Caller(field) => Some(field),
+        }
     }
 
     /// Whether only a caller with a subject has this value.
@@ -199,7 +243,7 @@ pub struct InvalidId {
     flaw: &'static str,
 }
 
-fn flaw(id: &str) -> Option<&'static str> {
+pub(crate) fn flaw(id: &str) -> Option<&'static str> {
     if id.is_empty() {
         Some("not be empty")
     } else if id.len() > 256 {

@@ -68,6 +68,7 @@ mod audit;
 mod caller;
 #[cfg(feature = "catalog")]
 pub mod catalog;
+mod claims;
 #[cfg(feature = "catalog")]
 pub mod connection;
 pub mod database;
@@ -88,6 +89,7 @@ pub use arguments::Arguments;
 pub use async_trait::async_trait;
 pub use audit::{Audit, Record, Trace};
 pub use caller::{Caller, CallerField, InvalidId, Subject, Supplied, TenantId};
+pub use claims::Claims;
 pub use endpoint::{Endpoint, IdForm, Location, Parameter, Style, TenantPlace};
 pub use error::{Error, ErrorKind};
 pub use fair::Quota;

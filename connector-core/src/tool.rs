@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Caller, Error, Limits, Trace,
+    Caller, CallerField, Error, Limits, Trace,
     schema::{InputSchema, InvalidSchema},
 };
 
@@ -22,7 +22,8 @@ pub struct Tool {
     summary: String,
     limits: Limits,
     scopes: Vec<String>,
-    needs_subject: bool,
+    /// The parts of a caller without which the tool does not exist for them.
+    needs: Vec<CallerField>,
     read_only: bool,
     pub(crate) weight: usize,
     /// Made when first asked for.
@@ -70,7 +71,7 @@ impl Tool {
             summary: String::new(),
             limits: Limits::default(),
             scopes: Vec::new(),
-            needs_subject: false,
+            needs: Vec::new(),
             read_only: false,
             weight: 0,
             definition: OnceLock::new(),
@@ -91,13 +92,22 @@ impl Tool {
 
     /// Adds scopes, all of which a caller must hold.
     pub fn with_scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.scopes.extend(scopes.into_iter().map(Into::into));
+        for scope in scopes.into_iter().map(Into::into) {
+            if !self.scopes.contains(&scope) {
+                self.scopes.push(scope);
+            }
+        }
         self
     }
 
     /// If `needed`, hides the tool from callers without a subject.
-    pub fn with_subject_needed(mut self, needed: bool) -> Self {
-        self.needs_subject |= needed;
+    pub fn with_subject_needed(self, needed: bool) -> Self {
+        self.with_needs(needed.then_some(&CallerField::Subject))
+    }
+
+    /// Hides the tool from callers who lack one of these, such as a subject or a claim.
+    pub fn with_needs<'a>(mut self, fields: impl IntoIterator<Item = &'a CallerField>) -> Self {
+        self.needs.extend(fields.into_iter().cloned());
         self
     }
 
@@ -190,7 +200,7 @@ impl Tool {
     }
 
     pub(crate) fn admits(&self, caller: &Caller) -> bool {
-        (!self.needs_subject || caller.subject().is_some())
+        self.needs.iter().all(|field| !caller.values(field).is_empty())
             && self.scopes.iter().all(|scope| caller.scopes().contains(scope))
     }
 }

@@ -1,7 +1,8 @@
 //! Tools that read rows of SQLite, PostgreSQL and MySQL or MariaDB, as one tenant.
 //!
-//! A [`Select`] fixes the table, the columns, the tenant column, the filters and the order. The model only fills in
-//! values. Each engine is a cargo feature: `sqlite`, `postgres` and `mysql`, all on by default.
+//! [`Tables`] say once whose each row is and who sees it. A [`Select`] fixes the table, the columns, the filters and the
+//! order of one tool, and may declare its table in place. The model only fills in values.
+//! Each engine is a cargo feature: `sqlite`, `postgres` and `mysql`, all on by default.
 //!
 //! ```
 //! use connector_core::{Caller, Record, Toolbox, Tools};
@@ -29,6 +30,8 @@
 //!
 //! - Every query has the tenant predicate and a row limit. The tenant matches byte for byte, whatever the column's
 //!   collation or type would let through, and the column's index still serves it.
+//! - Every use of a table carries its rules: as the start, in a path, a total, a filter or a search. A row that the caller
+//!   cannot see changes no answer and no error.
 //! - Only names that the live schema has reach the SQL, quoted. Every value is bound.
 //! - Connections are read-only at the engine. Nothing is created, not even a missing SQLite file.
 //! - A result is at most 32,000 bytes, and a huge cell is cut or measured before it reaches this process.
@@ -38,24 +41,35 @@
 //!
 //! # Not guaranteed
 //!
-//! - That the tenant column, a view's definition or a lookup marked as shared is right. Those are yours to review.
+//! - That the rules or a view's definition are right. Those are yours to review.
 //! - A snapshot across pages: a row whose order columns change between two calls may be missed or seen twice.
 //! - That a tool keeps answering after a migration. [`Schema::changed`] says when to make it again.
 
-mod advice;
-mod argument;
+#![cfg_attr(
+    not(all(feature = "mysql", feature = "postgres", feature = "sqlite")),
+    allow(dead_code, unused_imports, reason = "some of what engines share is used by only one of them")
+)]
+
+mod bind;
+mod cursor;
 mod database;
 mod engine;
+mod model;
 mod page;
+mod placement;
 mod plan;
 mod pool;
 mod render;
 mod review;
 mod schema;
-mod select;
 mod sql;
-mod temporal;
+mod time;
+mod tool;
 
 pub use database::{Builder, Database, InvalidDatabase, SetupError};
+pub use model::{
+    Aggregate, Condition, Directory, Field, Filter, Group, InvalidTerm, JsonType, Lookup, Operator, Order, Parent,
+    Placement, Relation, Rule, Select, Stored, TableRules, Tables, Tenancy, Tenant,
+};
+pub use review::{Explained, Finding, Report, TableReport};
 pub use schema::{Changes, Column, ForeignKey, Identifier, Index, Kind, Schema, Table};
-pub use select::{Aggregate, Filter, Group, InvalidTerm, Lookup, Operator, Order, Parent, Select, Tenancy};

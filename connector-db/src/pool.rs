@@ -1,9 +1,12 @@
-//! Lends connections, fairly between tenants.
+//! Lends the connections to one server, fairly between tenants and whichever of its databases they need.
 //!
 //! sqlx's own pool pings on every release, drains an abandoned query while it holds the slot, and knows no tenants.
 
 use std::{
-    sync::{Arc, Mutex, Once, Weak},
+    sync::{
+        Arc, Mutex, Once, Weak,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
     time::Duration,
 };
 
@@ -33,8 +36,39 @@ const LINGER: Duration = Duration::from_millis(50);
 /// A pool with more connections than this keeps one for reading the schema.
 const SMALL: usize = 8;
 
+/// One database, with the pool of its server.
+#[derive(Clone)]
+pub(crate) struct Target {
+    pub(crate) pool: Arc<Pool>,
+    pub(crate) engine: Arc<dyn Engine>,
+    /// In place of the one in the engine's URL.
+    pub(crate) database: Option<Arc<str>>,
+}
+
+impl Target {
+    /// Runs a job once. Dropping the future stops the query on the server.
+    pub(crate) async fn run(&self, tenant: Option<&TenantId>, job: Job, sink: Sink<'_>) -> Result<(), Fault> {
+        self.pool.run(self, tenant, job, sink).await
+    }
+
+    fn address(&self) -> Address {
+        (Arc::as_ptr(&self.engine).addr(), self.database.clone())
+    }
+}
+
+impl PartialEq for Target {
+    fn eq(&self, other: &Self) -> bool {
+        self.address() == other.address()
+    }
+}
+
+/// Which engine and database a connection is to. Engines live as long as their pools.
+type Address = (usize, Option<Arc<str>>);
+
 pub(crate) struct Pool {
-    engine: Box<dyn Engine>,
+    size: usize,
+    /// How many [`Slot`]s there are. With the idle connections, that is how many are open or being opened.
+    lent: Arc<AtomicUsize>,
     /// By tenant. `None` is our own reading of the schema.
     shares: Shares<Option<TenantId>>,
     /// The connection that lets tools follow a migration however busy tenants are. In a small pool, this is `shares`.
@@ -50,6 +84,7 @@ pub(crate) struct Pool {
 }
 
 struct Pooled {
+    address: Address,
     link: Box<dyn Link>,
     lifetime: Lifetime,
     /// Another connection was lost, so this one may be as dead.
@@ -57,8 +92,8 @@ struct Pooled {
 }
 
 impl Pooled {
-    fn new(link: Box<dyn Link>) -> Self {
-        Self { link, lifetime: Lifetime::begin(), is_suspect: false }
+    fn new(address: Address, link: Box<dyn Link>) -> Self {
+        Self { address, link, lifetime: Lifetime::begin(), is_suspect: false }
     }
 
     fn is_spent(&self) -> bool {
@@ -68,10 +103,11 @@ impl Pooled {
 }
 
 impl Pool {
-    pub(crate) fn new(engine: Box<dyn Engine>, size: usize) -> Self {
+    pub(crate) fn new(size: usize) -> Self {
         let shares = Shares::new(if size > SMALL { size - 1 } else { size }, 1);
         Self {
-            engine,
+            size,
+            lent: Arc::default(),
             for_schema: if size > SMALL { Shares::new(1, 1) } else { shares.clone() },
             shares,
             is_closed: Arc::default(),
@@ -82,9 +118,9 @@ impl Pool {
         }
     }
 
-    /// Runs a job once. Dropping the future stops the query on the server.
-    pub(crate) async fn run(
+    async fn run(
         self: &Arc<Self>,
+        target: &Target,
         tenant: Option<&TenantId>,
         job: Job,
         sink: Sink<'_>,
@@ -94,14 +130,15 @@ impl Pool {
             return Err(Fault::Lost(Error::unavailable("the database was closed")));
         }
         let shares = if tenant.is_some() { &self.shares } else { &self.for_schema };
-        let slot = Slot { _share: shares.take(&tenant.cloned(), 1).await, _open: is_closed };
-        let mut lease = Lease { pool: self, slot: Some(slot), connecting: None, busy: None };
-        let pooled = match self.take_idle().await {
+        let slot = Slot { _share: shares.take(&tenant.cloned(), 1).await, _open: is_closed, lent: self.lent.clone() };
+        self.lent.fetch_add(1, SeqCst);
+        let mut lease = Lease { target, slot: Some(slot), connecting: None, busy: None };
+        let pooled = match self.take_idle(&target.address()).await {
             Some(pooled) => pooled,
             None => {
-                let link = lease.connecting.insert(self.connect()).await;
+                let link = lease.connecting.insert(self.connect(target.clone())).await;
                 lease.connecting = None;
-                Pooled::new(link.map_err(Fault::Lost)?)
+                Pooled::new(target.address(), link.map_err(Fault::Lost)?)
             }
         };
         let result = lease.busy.insert(pooled).link.run(job, sink).await;
@@ -118,15 +155,25 @@ impl Pool {
         close_all(idle).await;
     }
 
-    fn connect(self: &Arc<Self>) -> BoxFuture<'static, Result<Box<dyn Link>, Error>> {
+    /// Makes room first, by closing those to other databases that have been idle for longest.
+    fn connect(self: &Arc<Self>, target: Target) -> BoxFuture<'static, Result<Box<dyn Link>, Error>> {
         self.reaper.call_once(|| drop(tokio::spawn(reap(Arc::downgrade(self), self.lingering.clone()))));
-        let pool = self.clone();
-        Box::pin(async move { pool.engine.connect().await })
+        let mut idle = lock(&self.idle);
+        let surplus = (idle.len() + self.lent.load(SeqCst)).saturating_sub(self.size).min(idle.len());
+        let surplus = idle.drain(..surplus).collect();
+        Box::pin(async move {
+            close_all(surplus).await;
+            target.engine.connect(target.database.as_deref()).await
+        })
     }
 
-    async fn take_idle(&self) -> Option<Pooled> {
+    async fn take_idle(&self, address: &Address) -> Option<Pooled> {
         let mut pooled = loop {
-            let pooled = lock(&self.idle).pop()?;
+            let pooled = {
+                let mut idle = lock(&self.idle);
+                let last = idle.iter().rposition(|idle| idle.address == *address)?;
+                idle.remove(last)
+            };
             if !pooled.is_spent() {
                 break pooled;
             }
@@ -179,11 +226,18 @@ async fn close_all(connections: Vec<Pooled>) {
 struct Slot {
     _share: Share<Option<TenantId>>,
     _open: OwnedRwLockReadGuard<bool>,
+    lent: Arc<AtomicUsize>,
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.lent.fetch_sub(1, SeqCst);
+    }
 }
 
 /// Holds a slot, and goes on holding it while an abandoned query is being stopped or a connection is being made.
 struct Lease<'a> {
-    pool: &'a Arc<Pool>,
+    target: &'a Target,
     slot: Option<Slot>,
     /// It outlives its call. Else a tool whose deadline is shorter than a handshake would never get a connection.
     connecting: Option<BoxFuture<'static, Result<Box<dyn Link>, Error>>>,
@@ -196,7 +250,7 @@ impl Drop for Lease<'_> {
         if (busy.is_some() || connecting.is_some())
             && let Ok(runtime) = Handle::try_current()
         {
-            let (pool, slot) = (self.pool.clone(), self.slot.take());
+            let (target, slot) = (self.target.clone(), self.slot.take());
             runtime.spawn(async move {
                 let link = match (busy, connecting) {
                     (Some(busy), _) => timeout(PATIENCE, busy.link.abort()).await.ok().flatten(),
@@ -204,7 +258,7 @@ impl Drop for Lease<'_> {
                     _ => None,
                 };
                 if let Some(link) = link {
-                    pool.put(Pooled::new(link));
+                    target.pool.put(Pooled::new(target.address(), link));
                 }
                 drop(slot);
             });
@@ -214,8 +268,6 @@ impl Drop for Lease<'_> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-
     use connector_core::async_trait;
 
     use super::*;
@@ -230,9 +282,17 @@ mod tests {
 
     #[async_trait]
     impl Engine for Counted {
-        async fn connect(&self) -> Result<Box<dyn Link>, Error> {
+        async fn connect(&self, _: Option<&str>) -> Result<Box<dyn Link>, Error> {
             self.opened.fetch_add(1, SeqCst);
             Ok(Box::new(self.clone()))
+        }
+
+        fn server(&self) -> String {
+            String::new()
+        }
+
+        fn file(&self, _: Option<&str>) -> Option<std::path::PathBuf> {
+            None
         }
     }
 
@@ -256,25 +316,48 @@ mod tests {
     }
 
     fn job() -> Job {
-        Job { statements: vec![], session: vec![], timeout: PATIENCE, locks: Locks::Wait, witness: None }
+        Job {
+            statements: vec![],
+            session: vec![],
+            timeout: PATIENCE,
+            locks: Locks::Wait,
+            plans_anew: false,
+            witness: None,
+        }
+    }
+
+    fn target(counts: &Counted, size: usize) -> Target {
+        Target { pool: Arc::new(Pool::new(size)), engine: Arc::new(counts.clone()), database: None }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn connections_to_many_databases_stay_within_the_size_and_are_used_again() {
+        let counts = Counted::default();
+        let home = target(&counts, 4);
+        for database in (0..100).chain([99, 98, 97, 96]) {
+            let target = Target { database: Some(database.to_string().into()), ..home.clone() };
+            target.run(None, job(), &mut |_| Ok(true)).await.unwrap();
+            assert!(counts.opened.load(SeqCst) - counts.closed.load(SeqCst) <= 4);
+        }
+        assert_eq!(counts.opened.load(SeqCst), 100);
     }
 
     #[tokio::test(start_paused = true)]
     async fn the_schema_can_be_read_while_tenants_hold_all_their_connections() {
-        let pool = Arc::new(Pool::new(Box::new(Counted::default()), 17));
+        let target = target(&Counted::default(), 17);
         let tenants = (0..20).map(|tenant| Some(tenant.to_string().parse().unwrap()));
-        let held: Vec<_> = tenants.filter_map(|tenant| pool.shares.try_take(&tenant, 1)).collect();
+        let held: Vec<_> = tenants.filter_map(|tenant| target.pool.shares.try_take(&tenant, 1)).collect();
         assert_eq!(held.len(), 16);
-        timeout(PATIENCE, pool.run(None, job(), &mut |_| Ok(true))).await.unwrap().unwrap();
+        timeout(PATIENCE, target.run(None, job(), &mut |_| Ok(true))).await.unwrap().unwrap();
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_connection_ends_after_an_idle_minute_or_half_an_hour_of_use() {
         let counts = Counted::default();
-        let pool = Arc::new(Pool::new(Box::new(counts.clone()), 4));
+        let target = target(&counts, 4);
         let call_for = async |seconds: u64| {
             for _ in 0..seconds {
-                pool.run(None, job(), &mut |_| Ok(true)).await.unwrap();
+                target.run(None, job(), &mut |_| Ok(true)).await.unwrap();
                 sleep(Duration::from_secs(1)).await;
             }
             (counts.opened.load(SeqCst), counts.closed.load(SeqCst))

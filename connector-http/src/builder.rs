@@ -83,10 +83,6 @@ impl ToolBuilder {
             plan.flaws.add("params", error.to_string());
             plan.flaws
         })?;
-        Ok(tool
-            .with_limits(self.limits)
-            .with_read_only_hint()
-            .with_subject_needed(plan.needs_subject)
-            .with_summary(summary))
+        Ok(tool.with_limits(self.limits).with_read_only_hint().with_needs(&plan.needs).with_summary(summary))
     }
 }

@@ -35,7 +35,7 @@ impl Headers {
             return Err("this header is given twice; names that differ only in case are the same");
         }
         match value {
-            Supplied::Caller(field) => self.of_caller.push((name, *field)),
+            Supplied::Caller(field) => self.of_caller.push((name, field.clone())),
             Supplied::Constant(Value::Null) => return Err("the header has no value"),
             Supplied::Constant(value) => {
                 let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -50,8 +50,8 @@ impl Headers {
         self.constants.keys().chain(self.of_caller.iter().map(|(name, _)| name)).map(HeaderName::as_str)
     }
 
-    pub(crate) fn field(&self, name: &str) -> Option<CallerField> {
-        self.of_caller.iter().find(|(other, _)| other == name).map(|(_, field)| *field)
+    pub(crate) fn field(&self, name: &str) -> Option<&CallerField> {
+        self.of_caller.iter().find(|(other, _)| other == name).map(|(_, field)| field)
     }
 
     /// Writes these headers over any of the same name.
@@ -60,7 +60,7 @@ impl Headers {
             headers.insert(name, value.clone());
         }
         for (name, field) in &self.of_caller {
-            let value = sensitive(caller.field(*field)?).ok_or_else(|| Error::internal("an id is no header value"))?;
+            let value = sensitive(caller.field(field)?).ok_or_else(|| Error::internal("an id is no header value"))?;
             headers.insert(name, value);
         }
         Ok(())

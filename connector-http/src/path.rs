@@ -88,7 +88,7 @@ pub(crate) fn write(parts: &[Part], call: &Call<'_>, url: &mut String) -> Result
         match part {
             Part::Encoded(text) => url.push_str(text),
             Part::Caller(slot, field) => {
-                if !fill(slot, &call.caller().field(*field)?.into(), url) {
+                if !fill(slot, &call.caller().field(field)?.into(), url) {
                     return Err(Error::invalid_input(
                         "This caller's id cannot be part of a path. Tell the user that this tool does not work for them.",
                     ));

@@ -21,7 +21,7 @@ pub(crate) struct Plan {
     /// The names that no argument may put into the query.
     pub(crate) reserved: Vec<Name>,
     pub(crate) headers: Headers,
-    pub(crate) needs_subject: bool,
+    pub(crate) needs: Vec<CallerField>,
     pub(crate) flaws: Flaws,
     /// The names in the query that the application supplies.
     query_names: Vec<Name>,
@@ -44,7 +44,7 @@ impl Plan {
             caller_query: Vec::new(),
             reserved: names(),
             headers: Headers::default(),
-            needs_subject: source.headers.of_caller.iter().any(|(_, field)| *field == CallerField::Subject),
+            needs: source.headers.of_caller.iter().map(|(_, field)| field.clone()).collect(),
             flaws,
             query_names: names(),
             id_names: Vec::new(),
@@ -64,7 +64,7 @@ impl Plan {
             plan.reserved.push(Name::new(name.as_str()));
             plan.id_names.push(Name::new(name.as_str()));
             if plan.headers.field(name.as_str()).is_none() {
-                plan.headers.of_caller.push((name.clone(), *field));
+                plan.headers.of_caller.push((name.clone(), field.clone()));
             }
         }
         if !own_mapper {
@@ -105,7 +105,7 @@ impl Plan {
         placeholders: &[&str],
     ) -> Result<(), String> {
         let slot = Slot::new(parameter, placeholders)?;
-        self.needs_subject |= value.needs_subject();
+        self.needs.extend(value.field().cloned());
         let value = &match value {
             Supplied::Constant(constant) if slot.style != Style::Json => Supplied::Constant(spelt(constant)),
             other => other.clone(),
@@ -123,7 +123,7 @@ impl Plan {
             Location::Query => self.supply_query(slot, value),
             Location::Header => {
                 let name = slot.name.to_ascii_lowercase();
-                if source.headers.field(&name).is_some_and(|field| *value != field.into()) {
+                if source.headers.field(&name).is_some_and(|field| value.field() != Some(field)) {
                     return Err(format!("the source's `headers` set `{}` to another part of the caller", slot.name));
                 }
                 let joined = match value {
@@ -148,7 +148,7 @@ impl Plan {
             return Err(format!("`{{{name}}}` is filled by `fixed` already"));
         }
         let part = match value {
-            Supplied::Caller(field) => Some(Part::Caller(slot, *field)),
+            Supplied::Caller(field) => Some(Part::Caller(slot, field.clone())),
             Supplied::Constant(value) => Part::constant(&slot, value),
         };
         self.fillers.push((name, part.clone().unwrap_or(Part::text(""))));
@@ -159,7 +159,7 @@ impl Plan {
         let mut names = vec![slot.name.clone()];
         let mut written = String::new();
         match value {
-            Supplied::Caller(field) => self.caller_query.push((slot, *field)),
+            Supplied::Caller(field) => self.caller_query.push((slot, field.clone())),
             Supplied::Constant(value) => {
                 let mut query = Query::new(&mut written, &[]);
                 let pushed = if value.is_null() { query.begin(&slot.name) } else { query.push_styled(&slot, value) };
@@ -227,16 +227,16 @@ impl Plan {
 
     /// What the tool asks for. It has no host and no constant, since either may be a secret.
     pub(crate) fn summary(&self, endpoint: &Endpoint, own_mapper: bool) -> String {
-        let id = |field| if field == CallerField::Tenant { "<tenant>" } else { "<subject>" };
+        let id = |field: &CallerField| format!("<{field}>");
         let mut path = endpoint.path.clone();
         for part in &self.path {
             if let Part::Caller(slot, field) = part {
-                path = path.replace(&format!("{{{}}}", slot.name), id(*field));
+                path = path.replace(&format!("{{{}}}", slot.name), &id(field));
             }
         }
         let supplied = self.query_names.iter().map(|Name { written, .. }| {
             let field = self.caller_query.iter().find(|(slot, _)| slot.name == *written);
-            format!("{written}={}", field.map_or("…", |(_, field)| id(*field)))
+            format!("{written}={}", field.map_or("…".into(), |(_, field)| id(field)))
         });
         let mut query: Vec<String> = supplied.collect();
         if own_mapper {
@@ -246,7 +246,7 @@ impl Plan {
         }
         let mut summary = format!("GET {path}{}{}", if query.is_empty() { "" } else { "?" }, query.join("&"));
         for (name, field) in &self.headers.of_caller {
-            summary.push_str(&format!("; header {name}: {}", id(*field)));
+            summary.push_str(&format!("; header {name}: {}", id(field)));
         }
         if endpoint.tenant == TenantPlace::Shared {
             summary.push_str("; shared by all tenants");

@@ -40,7 +40,7 @@ pub(crate) struct Get {
 impl Handler for Get {
     async fn run(&self, call: &Call<'_>) -> Result<String, Error> {
         for (field, form) in &self.id_forms {
-            form.check(call.caller().field(*field)?)?;
+            form.check(call.caller().field(field)?)?;
         }
         let mut request = Request::new(Bytes::new());
         *request.uri_mut() = self.uri(call)?;
@@ -90,7 +90,7 @@ impl Get {
         path::write(&self.path, call, &mut url)?;
         url.push_str(&self.constant_query);
         for (slot, field) in &self.caller_query {
-            Query::new(&mut url, &[]).push_styled(slot, &call.caller().field(*field)?.into())?;
+            Query::new(&mut url, &[]).push_styled(slot, &call.caller().field(field)?.into())?;
         }
         (self.mapper)(call.arguments(), &mut Query::new(&mut url, &self.reserved))?;
         if url.len() > MAX_URL_BYTES {

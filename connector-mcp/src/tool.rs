@@ -97,11 +97,12 @@ pub(crate) fn make(pool: Arc<Pool>, definition: &Definition, exposure: Exposure)
     let tenant_header = pool.upstream.tenant_header(&exposure.tenancy)?;
     // Where headers are mirrored, a tool with faulty marks is never listed, and so never called.
     let mirror = Mirror::of(&definition.input_schema).unwrap_or_default();
-    let (summary, needs_subject) = (format!("MCP tool {name:?}, {scope}"), pool.upstream.needs_subject());
+    let summary = format!("MCP tool {name:?}, {scope}");
+    let needs = pool.upstream.needs();
     let description = exposure.description.unwrap_or_else(|| definition.description.clone());
     let remote = Remote { pool, name, digest, parameters, tenant_header, mirror };
     let tool = Tool::new(exposure.name, description, schema, remote)?;
-    Ok(tool.with_limits(exposure.limits).with_subject_needed(needs_subject).with_summary(summary))
+    Ok(tool.with_limits(exposure.limits).with_needs(&needs).with_summary(summary))
 }
 
 struct Remote {

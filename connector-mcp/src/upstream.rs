@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use connector_core::{Caller, Credentials, Error, Limits, Supplied, Transport};
+use connector_core::{Caller, CallerField, Credentials, Error, Limits, Supplied, Transport};
 use futures_util::{FutureExt, future::BoxFuture};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
@@ -111,7 +111,7 @@ impl Upstream {
     /// Lists them with the headers that `caller` would send to a tool with this `tenancy`.
     ///
     /// # Errors
-    /// As [`Self::discover`], and `not_found` if a header needs a subject that the caller lacks.
+    /// As [`Self::discover`], and `not_found` if a header needs a subject or a claim that the caller lacks.
     pub async fn discover_as(&self, caller: &Caller, tenancy: &Tenancy) -> Result<Vec<Definition>, Error> {
         let tenant_header = self.tenant_header(tenancy).map_err(Error::internal)?;
         self.list(self.headers(caller, tenant_header.as_ref())?).await
@@ -147,8 +147,8 @@ impl Upstream {
         Ok(in_order(&headers))
     }
 
-    pub(crate) fn needs_subject(&self) -> bool {
-        self.headers.iter().any(|(_, value)| value.needs_subject())
+    pub(crate) fn needs(&self) -> Vec<CallerField> {
+        self.headers.iter().filter_map(|(_, value)| value.field().cloned()).collect()
     }
 
     pub(crate) fn tenant_header(&self, tenancy: &Tenancy) -> Result<Option<HeaderName>, InvalidHeader> {

@@ -145,7 +145,7 @@ impl<'a> Review<'a> {
     fn fixed(&mut self, name: &str, value: &Supplied) {
         let taken = self.take(name, &ANYWHERE).and_then(|declaration| {
             if let Supplied::Caller(field) = value {
-                self.endpoint.id_forms.push((*field, declaration.id_form()?));
+                self.endpoint.id_forms.push((field.clone(), declaration.id_form()?));
             }
             declaration.parameter()
         });

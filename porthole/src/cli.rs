@@ -1,11 +1,12 @@
 //! The command line.
 
-use std::{ffi::OsString, io, path::PathBuf, process::ExitCode, time::Duration};
+use std::{collections::BTreeMap, ffi::OsString, io, path::PathBuf, process::ExitCode, time::Duration};
 
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use connector_core::{Caller, Subject, TenantId};
+use connector_core::{Caller, Claims, Subject, TenantId};
+use serde_json::json;
 
-use crate::{commands, config, failure::Failure, observe, server};
+use crate::{auth, commands, config, failure::Failure, observe, server};
 
 /// Lets an AI agent read your data as one tenant, and nothing more.
 #[derive(Parser)]
@@ -45,6 +46,9 @@ enum Command {
         /// With --stdio: a scope to hold; may be repeated
         #[arg(long, requires = "stdio", value_parser = scope)]
         scope: Vec<String>,
+        /// With --stdio: a claim to have; repeat a name to make a list
+        #[arg(long, requires = "stdio", value_name = "NAME=VALUE", value_parser = claim)]
+        claim: Vec<(String, String)>,
     },
     /// Call one tool and print its result
     Call {
@@ -64,8 +68,13 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Hold the config against the live sources, and print what each tool reads
-    Check(Asking),
+    /// Hold the config against the live sources, and print who sees what
+    Check {
+        #[command(flatten)]
+        asking: Asking,
+        #[command(flatten)]
+        options: commands::CheckOptions,
+    },
     /// Print a token
     Token {
         #[command(flatten)]
@@ -125,11 +134,14 @@ struct Who {
     /// A scope to hold; may be repeated
     #[arg(long, value_parser = scope)]
     scope: Vec<String>,
+    /// A claim to have; repeat a name to make a list
+    #[arg(long, value_name = "NAME=VALUE", value_parser = claim)]
+    claim: Vec<(String, String)>,
 }
 
 impl From<Who> for Caller {
     fn from(who: Who) -> Self {
-        Self::new(who.tenant).with_subject(who.subject).with_scopes(who.scope)
+        Self::new(who.tenant).with_subject(who.subject).with_scopes(who.scope).with_claims(claims(who.claim))
     }
 }
 
@@ -141,16 +153,40 @@ struct Asking {
     /// The end user to ask as
     #[arg(long, allow_negative_numbers = true, requires = "tenant")]
     subject: Option<Subject>,
+    /// A claim to ask with; repeat a name to make a list
+    #[arg(long, requires = "tenant", value_name = "NAME=VALUE", value_parser = claim)]
+    claim: Vec<(String, String)>,
 }
 
 impl Asking {
     fn caller(self) -> Option<Caller> {
-        self.tenant.map(|tenant| Caller::new(tenant).with_subject(self.subject))
+        self.tenant.map(|tenant| Caller::new(tenant).with_subject(self.subject).with_claims(claims(self.claim)))
     }
 }
 
 fn scope(text: &str) -> Result<String, &'static str> {
     config::check_scope(text).map(|()| text.into())
+}
+
+fn claim(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        None | Some(("", _)) => Err("expected NAME=VALUE"),
+        Some((name, _)) if auth::is_reserved(name) => Err("tokens have a use of their own for this name"),
+        Some((_, value)) if value.parse::<Subject>().is_err() => {
+            Err("a value has 1 to 256 bytes, without control characters or outer white space")
+        }
+        Some((name, value)) => Ok((name.into(), value.into())),
+    }
+}
+
+/// The values of a name that is given more than once form a list.
+fn claims(given: Vec<(String, String)>) -> Claims {
+    let mut lists = BTreeMap::<String, Vec<String>>::new();
+    for (name, value) in given {
+        lists.entry(name).or_default().push(value);
+    }
+    let value = |items: Vec<String>| if let [only] = items.as_slice() { json!(only) } else { json!(items) };
+    lists.into_iter().map(|(name, items)| (name, value(items))).collect()
 }
 
 /// Runs the command line in `arguments`, whose first item is the program's name.
@@ -185,13 +221,13 @@ async fn dispatch(Cli { config: file, command }: Cli) -> Result<(), Failure> {
     match command {
         Command::Demo { listen } => commands::demo(listen).await,
         Command::Init(request) => commands::init(&file, &request).await,
-        Command::Serve { tenant: Some(tenant), subject, scope, .. } => {
-            commands::serve_stdio(&file, Who { tenant, subject, scope }.into()).await
+        Command::Serve { tenant: Some(tenant), subject, scope, claim, .. } => {
+            commands::serve_stdio(&file, Who { tenant, subject, scope, claim }.into()).await
         }
         Command::Serve { listen, .. } => commands::serve(&file, listen).await,
         Command::Call { tool, json, caller } => commands::call(&file, &caller.into(), &tool, &json).await,
         Command::Tools { caller, json } => commands::tools(&file, &caller.into(), json).await,
-        Command::Check(asking) => commands::check(&file, asking.caller().as_ref()).await,
+        Command::Check { asking, options } => commands::check(&file, asking.caller().as_ref(), &options).await,
         Command::Token { caller, server, ttl } => {
             commands::token(&file, &Caller::from(caller).with_server(server), ttl)
         }

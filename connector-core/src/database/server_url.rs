@@ -71,6 +71,14 @@ impl ServerUrl {
         Self::parse_in(protocol, text, folder, &|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
     }
 
+    /// The host and port, or the socket. It is the same for two URLs that differ only in their database or account.
+    pub fn server(&self) -> String {
+        match &self.address.endpoint {
+            Endpoint::Tcp { host, port } => format!("{host}:{port}"),
+            Endpoint::Socket(path) => path.display().to_string(),
+        }
+    }
+
     pub(super) fn parse_in(
         protocol: Protocol,
         text: &str,

@@ -1,29 +1,40 @@
-//! What the three engines have in common: connect, run statements, hand over cells.
+//! What the engines have in common: connect, run statements, hand over cells. Each has a folder with the rest.
 
+mod dialect;
 #[cfg(feature = "mysql")]
 mod mysql;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "sqlite")]
 mod sqlite;
-mod witness;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use connector_core::{Error, async_trait};
 use futures_util::{Stream, TryStreamExt};
 use sqlx::{AssertSqlSafe, Database, Encode, Type, database::HasStatementCache, query::Query};
-pub(crate) use witness::{WireType, Witness};
 
-use crate::{
-    InvalidDatabase,
-    sql::{Dialect, Param, Statement},
-};
+use crate::{InvalidDatabase, Kind};
+pub(crate) use dialect::{Catalog, Dialect, Division, Found, Guarding, Nulls, Syntax, Typed, Values};
 
+/// No cell is read past this many characters. It is twice a result's size, since JSON may shrink when compacted.
+pub(crate) const MAX_CELL: usize = 64_000;
+
+/// The way to one URL.
 #[async_trait]
 pub(crate) trait Engine: Send + Sync {
-    /// Opens a connection that is read-only at the engine.
-    async fn connect(&self) -> Result<Box<dyn Link>, Error>;
+    /// Opens a connection that is read-only at the engine, to `database` or else to the URL's own.
+    async fn connect(&self, database: Option<&str>) -> Result<Box<dyn Link>, Error>;
+
+    /// What is the same for all URLs whose connections count against one limit.
+    fn server(&self) -> String;
+
+    /// Where a database of this name would be, on an engine that keeps them in files.
+    fn file(&self, database: Option<&str>) -> Option<PathBuf>;
 }
 
 #[async_trait]
@@ -51,17 +62,39 @@ pub(crate) trait Link: Send {
 
 pub(crate) struct Job {
     pub(crate) statements: Vec<Statement>,
-    #[cfg_attr(not(feature = "postgres"), expect(dead_code, reason = "only PostgreSQL has settings"))]
     pub(crate) session: Vec<(String, String)>,
-    #[cfg_attr(not(any(feature = "postgres", feature = "mysql")), expect(dead_code, reason = "SQLite is interrupted"))]
     pub(crate) timeout: Duration,
-    #[cfg_attr(
-        not(any(feature = "postgres", feature = "mysql")),
-        expect(dead_code, reason = "SQLite locks all or none")
-    )]
     pub(crate) locks: Locks,
-    /// A job that has one is held to it even if it has no statements.
+    /// Whether its statements are planned for their own values, where the engine would keep one plan for all.
+    pub(crate) plans_anew: bool,
     pub(crate) witness: Option<Arc<Witness>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Statement {
+    pub(crate) text: Arc<str>,
+    pub(crate) params: Vec<Param>,
+    /// Whether a connection keeps it prepared.
+    pub(crate) is_kept: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Param {
+    Int(i64),
+    Real(f64),
+    Text(String),
+    Blob(Vec<u8>),
+    /// SQLite text that is not UTF-8.
+    RawText(Vec<u8>),
+}
+
+/// How an engine is held to the schema that a plan assumes, beyond the guard within each statement.
+pub(crate) struct Witness {
+    /// The guard by itself, for where a statement's own has said nothing: there was no statement, it could not be
+    /// prepared, or on MySQL it gave no row. The driver shows types only with a row.
+    pub(crate) alone: Statement,
+    /// On MySQL, each row ends in a NULL of each of these types, and then in a cell that is 1 if all else is as assumed.
+    pub(crate) types: Vec<String>,
 }
 
 /// What a job does about a table that a migration has locked.
@@ -72,17 +105,6 @@ pub(crate) enum Locks {
     GiveUp,
 }
 
-impl Job {
-    /// The statements, or else the guard alone.
-    #[cfg_attr(not(any(feature = "postgres", feature = "sqlite")), expect(dead_code, reason = "MySQL checks its rows"))]
-    fn take_statements(&mut self) -> Vec<Statement> {
-        match &self.witness {
-            Some(witness) if self.statements.is_empty() => vec![witness.alone.clone()],
-            _ => std::mem::take(&mut self.statements),
-        }
-    }
-}
-
 /// How a job failed.
 #[derive(Debug)]
 pub(crate) enum Fault {
@@ -91,10 +113,6 @@ pub(crate) enum Fault {
     /// The same, because the schema is not what the statement was made for.
     Stale(String),
     /// The same, because someone else has locked a table.
-    #[cfg_attr(
-        not(any(feature = "postgres", feature = "mysql")),
-        expect(dead_code, reason = "SQLite locks all or none")
-    )]
     Locked,
     /// The connection is gone, or in a state that is not worth knowing.
     Lost(Error),
@@ -119,7 +137,6 @@ pub(crate) trait Row {
 
 /// A value as it leaves the engine. The servers are asked for text, so that no digit is lost in a driver's types.
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(not(feature = "sqlite"), expect(dead_code, reason = "only SQLite has every kind"))]
 pub(crate) enum Cell<'a> {
     Null,
     Int(i64),
@@ -133,18 +150,44 @@ pub(crate) fn for_url(
     url: &str,
     folder: &Path,
     timeout: Duration,
-) -> Result<(Dialect, Box<dyn Engine>), InvalidDatabase> {
+) -> Result<(&'static dyn Dialect, Arc<dyn Engine>), InvalidDatabase> {
     match url.split_once(':').map_or("", |(scheme, _)| scheme) {
         #[cfg(feature = "sqlite")]
-        "sqlite" => Ok((Dialect::Sqlite, Box::new(sqlite::Sqlite::new(url, folder)?))),
+        "sqlite" => Ok((&sqlite::Sqlite, Arc::new(sqlite::Files::new(url, folder)?))),
         #[cfg(feature = "postgres")]
-        "postgres" | "postgresql" => Ok((Dialect::Postgres, Box::new(postgres::Postgres::new(url, folder, timeout)?))),
+        "postgres" | "postgresql" => Ok((&postgres::Postgres, Arc::new(postgres::Server::new(url, folder, timeout)?))),
         #[cfg(feature = "mysql")]
-        "mysql" | "mariadb" => Ok((Dialect::MySql, Box::new(mysql::MySql::new(url, folder)?))),
+        "mysql" | "mariadb" => Ok((&mysql::MySql, Arc::new(mysql::Server::new(url, folder)?))),
         _ => Err(InvalidDatabase(
             "a database URL starts with sqlite:, postgres:// or mysql://, and needs that engine's cargo feature".into(),
         )),
     }
+}
+
+/// What a server's cell, which is text, is bound as again.
+fn rebound_from_server(kind: &Kind, cell: Cell<'_>) -> Option<Param> {
+    Some(match (cell, kind) {
+        (Cell::Null, _) => return None,
+        (Cell::Int(number), _) => Param::Int(number),
+        (Cell::Real(number), _) => Param::Real(number),
+        (Cell::Blob(bytes), _) | (Cell::Text(bytes), Kind::Bytes) => Param::Blob(bytes.into()),
+        (Cell::Text(bytes), _) => {
+            let text = String::from_utf8_lossy(bytes);
+            let int = text.parse().ok().filter(|_| matches!(kind, Kind::Integer { .. }));
+            int.map_or_else(|| Param::Text(text.into_owned()), Param::Int)
+        }
+    })
+}
+
+/// The steps of a JSON pointer as MySQL and SQLite write a path. A number is a place in a list.
+fn json_path(steps: &[String]) -> String {
+    let step = |step: &String| step.parse::<u32>().map_or(format!(".\"{step}\""), |place| format!("[{place}]"));
+    format!("${}", steps.iter().map(step).collect::<String>())
+}
+
+/// A name between two of `mark`, for SQL that an operator reads and for names that are bound as text.
+fn quoted(mark: char, name: &str) -> String {
+    format!("{mark}{}{mark}", name.replace(mark, &format!("{mark}{mark}")))
 }
 
 fn query<'q, DB: Database + HasStatementCache>(statement: Statement) -> Query<'q, DB, DB::Arguments>

@@ -15,8 +15,8 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{Schema, mysql, places, postgres, sqlite};
-use crate::{Select, sql::Dialect};
+use super::{Inspector, Schema, places};
+use crate::Select;
 
 /// How often the stamps are taken.
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -45,17 +45,21 @@ impl Doubts {
 }
 
 /// The tables that have changed, appeared or gone.
-#[derive(Debug)]
-pub struct Changes(BTreeSet<(String, String)>);
+#[derive(Debug, Default)]
+pub struct Changes {
+    tables: BTreeSet<(String, String)>,
+    /// A declared table has changed, which any tool's rules may lead to, or the sample tenant has moved.
+    touches_all: bool,
+}
 
 impl Changes {
-    /// Whether `select` reads one of them, so that its tool has to be made again.
+    /// Whether `select` may read one of them, so that its tool has to be made again.
     pub fn touch(&self, select: &Select) -> bool {
-        select.tables().any(|name| self.has(name))
+        self.touches_all || select.tables().any(|name| self.has(name))
     }
 
     fn has(&self, name: &str) -> bool {
-        places(name).any(|(within, table)| self.0.contains(&(within.into(), table.into())))
+        places(name).any(|(within, table)| self.tables.contains(&(within.into(), table.into())))
     }
 }
 
@@ -66,7 +70,7 @@ impl Schema {
     pub async fn changed(&self) -> Changes {
         loop {
             let changes = self.next_look().await;
-            if !changes.0.is_empty() {
+            if changes.touches_all || !changes.tables.is_empty() {
                 return changes;
             }
         }
@@ -76,43 +80,52 @@ impl Schema {
     pub async fn next_look(&self) -> Changes {
         sleep(LEAST_INTERVAL).await;
         let _ = timeout(INTERVAL - LEAST_INTERVAL, self.doubts.raised.notified()).await;
-        let Ok(mut changes) = self.differences().await else { return Changes(BTreeSet::new()) };
-        for name in std::mem::take(&mut *lock(&self.doubts.tables)) {
-            changes.0.extend(places(&name).map(|(within, table)| (within.into(), table.into())));
+        let Some(inspector) = lock(&self.inspector).clone() else { return Changes::default() };
+        if self.sample().await.is_ok_and(|sample| !sample.is(&inspector.place)) {
+            *lock(&self.inspector) = None;
+            lock(&self.tables).clear();
+            lock(&self.stamps).0.clear();
+            return Changes { touches_all: true, ..Changes::default() };
         }
+        let Ok(mut changes) = self.differences(&inspector).await else { return Changes::default() };
+        for name in std::mem::take(&mut *lock(&self.doubts.tables)) {
+            changes.tables.extend(places(&name).map(|(within, table)| (within.into(), table.into())));
+        }
+        changes.touches_all = self.database.0.tables.stored_names().any(|name| changes.has(name));
         self.forget(&changes);
         changes
     }
 
     /// Stamps a table that is about to be read, unless it has a stamp.
-    pub(super) async fn stamp(&self, within: &str, table: &str) -> Result<(), Error> {
+    pub(super) async fn stamp(&self, inspector: &Inspector, within: &str, table: &str) -> Result<(), Error> {
         if !lock(&self.stamps).0.get(within).is_some_and(|tables| tables.contains_key(table)) {
-            let stamps = self.take_stamps(within, &[table]).await?;
+            let stamps = self.take_stamps(inspector, within, &[table]).await?;
             lock(&self.stamps).0.entry(within.into()).or_default().extend(stamps);
         }
         Ok(())
     }
 
-    async fn differences(&self) -> Result<Changes, Error> {
-        let mut changes = Changes(BTreeSet::new());
+    async fn differences(&self, inspector: &Inspector) -> Result<Changes, Error> {
+        let mut changes = Changes::default();
         let known = lock(&self.stamps).clone();
         for (within, before) in known.0.into_iter().filter(|(_, tables)| !tables.is_empty()) {
             let names: Vec<&str> = before.keys().map(String::as_str).collect();
-            for (table, stamp) in self.take_stamps(&within, &names).await? {
+            for (table, stamp) in self.take_stamps(inspector, &within, &names).await? {
                 if before.get(&table) != Some(&stamp) {
-                    changes.0.insert((within.clone(), table));
+                    changes.tables.insert((within.clone(), table));
                 }
             }
         }
         Ok(changes)
     }
 
-    async fn take_stamps(&self, within: &str, tables: &[&str]) -> Result<BTreeMap<String, Stamp>, Error> {
-        let facts = match self.database.0.dialect {
-            Dialect::Sqlite => sqlite::facts(self, tables).await?,
-            Dialect::Postgres => postgres::facts(self, within, tables).await?,
-            Dialect::MySql => mysql::facts(self, within, tables).await?,
-        };
+    async fn take_stamps(
+        &self,
+        inspector: &Inspector,
+        within: &str,
+        tables: &[&str],
+    ) -> Result<BTreeMap<String, Stamp>, Error> {
+        let facts = self.database.0.dialect.facts(inspector, inspector.within(within), tables).await?;
         let mut stamps: BTreeMap<String, Stamp> = tables.iter().map(|&table| (table.into(), Stamp::new())).collect();
         for [table, fact] in facts {
             // MySQL also gives the tables whose names differ only in case.
@@ -126,7 +139,7 @@ impl Schema {
     fn forget(&self, changes: &Changes) {
         lock(&self.tables).retain(|name, _| !changes.has(name));
         for (within, tables) in &mut lock(&self.stamps).0 {
-            tables.retain(|table, _| !changes.0.contains(&(within.clone(), table.clone())));
+            tables.retain(|table, _| !changes.tables.contains(&(within.clone(), table.clone())));
         }
     }
 }

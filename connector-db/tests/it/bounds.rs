@@ -1,10 +1,21 @@
 //! Bytes, time and connections.
 
-use std::time::Duration;
+use std::{
+    cell::Cell,
+    io::{self, Read, Write},
+    net::{TcpListener, TcpStream},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+    thread,
+    time::Duration,
+};
 
 use connector_core::{ErrorKind, Limits};
 use connector_db::{Filter, Operator};
 use serde_json::json;
+use sqlx::{Connection, SqliteConnection, raw_sql};
 use tokio::time::{sleep, timeout};
 
 use crate::fixture::{Engine, Fixture};
@@ -40,7 +51,35 @@ async fn a_page_ends_at_the_last_row_that_fits(db: Fixture) {
     assert_eq!(keyless.text("1", json!({})).await.unwrap_err().kind(), ErrorKind::TooLarge);
 }
 
-async fn a_huge_cell_is_refused_or_cut(db: Fixture) {
+/// Puts a relay between the tools and their server, and gives the count of the bytes that the server has sent through it.
+fn count_bytes(db: &mut Fixture) -> Arc<AtomicUsize> {
+    let count = Arc::<AtomicUsize>::default();
+    let Some(server) = db.url.split(['@', '/']).nth(3).filter(|_| db.engine != Engine::Sqlite).map(String::from) else {
+        return count;
+    };
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    db.url = db.url.replace(&server, &listener.local_addr().unwrap().to_string());
+    db.rebuild(|builder| builder);
+    let counted = count.clone();
+    thread::spawn(move || {
+        for mut ours in listener.incoming().flatten() {
+            let mut theirs = TcpStream::connect(&server).unwrap();
+            let (mut from, mut to, counted) = (ours.try_clone().unwrap(), theirs.try_clone().unwrap(), counted.clone());
+            thread::spawn(move || io::copy(&mut from, &mut to).and_then(|_| to.shutdown(std::net::Shutdown::Both)));
+            thread::spawn(move || {
+                let mut buffer = [0; 65_536];
+                while let Ok(length @ 1..) = theirs.read(&mut buffer) {
+                    counted.fetch_add(length, SeqCst);
+                    let _ = ours.write_all(&buffer[..length]);
+                }
+            });
+        }
+    });
+    count
+}
+
+async fn a_huge_cell_is_refused_or_cut(mut db: Fixture) {
+    let received = count_bytes(&mut db);
     db.sql(&format!(
         "CREATE TABLE t (id int PRIMARY KEY, tenant int, body {});
          INSERT INTO t VALUES (1, 1, 'ééé'), (2, 1, {}), (3, 1, {})",
@@ -61,6 +100,10 @@ async fn a_huge_cell_is_refused_or_cut(db: Fixture) {
         json!(cut),
         json!([{ "body": "ééé" }, { "body": "ééé…[cut]" }, { "body": db.pick("…[cut]", "xxx…[cut]", "xxx…[cut]") }])
     );
+    if db.engine != Engine::Sqlite {
+        // Four calls have met the cell of five million bytes.
+        assert!((100_000..1_000_000).contains(&received.load(SeqCst)), "{received:?}");
+    }
 
     db.sql(&format!("CREATE TABLE j (id int PRIMARY KEY, tenant int, n int, j json); INSERT INTO j VALUES (1, 1, 1, '[1]'), (2, 1, 2, '\"{}\"')", "x".repeat(500_000))).await;
     let sorted = db.tool(db.select("j", "tenant", &["j"]).truncate("j", 3).order_by("n".into())).await;
@@ -72,10 +115,12 @@ async fn a_huge_cell_is_refused_or_cut(db: Fixture) {
     }
 }
 
-/// A view that is quick for tenant 1 and, for any other, takes `seconds` on a server and for ever on SQLite.
+/// A view that is quick for tenant 1 and, for any other, takes `seconds` on a server and very roughly so on SQLite.
 async fn slow_view(db: &Fixture, seconds: f64) {
-    let endless = "(WITH RECURSIVE n (i) AS (SELECT id UNION ALL SELECT i FROM n) SELECT count(*) FROM n)".to_owned();
-    let wait = db.pick(endless, format!("length(pg_sleep({seconds})::text)"), format!("SLEEP({seconds})"));
+    let counting = format!(
+        "(WITH RECURSIVE n (i) AS (SELECT id UNION ALL SELECT i + 1 FROM n WHERE i < {seconds} * {seconds} * 2e6) SELECT count(*) FROM n)"
+    );
+    let wait = db.pick(counting, format!("length(pg_sleep({seconds})::text)"), format!("SLEEP({seconds})"));
     db.sql(&format!(
         "CREATE TABLE t (id int PRIMARY KEY, tenant int); INSERT INTO t VALUES (1, 1), (2, 2);
          CREATE VIEW v AS SELECT id, tenant, CASE WHEN tenant = 1 THEN 0 ELSE {wait} END AS waited FROM t"
@@ -92,12 +137,22 @@ async fn until_running(db: &Fixture, count: usize) {
     );
     let sql = format!("SELECT 'x' FROM {table} {column} LIKE '%waited%{}%' AND {column} NOT LIKE '%LIKE%'", db.schema);
     for _ in 0..400 {
-        if db.engine == Engine::Sqlite || db.sql(&sql).await.len() == count {
+        let running =
+            if db.engine == Engine::Sqlite { usize::from(is_being_read(db).await) } else { db.sql(&sql).await.len() };
+        if running == count {
             return;
         }
         sleep(Duration::from_millis(20)).await;
     }
     panic!("the server never ran just {count} of the queries");
+}
+
+/// A running query holds a lock on its SQLite file. This does not wait for that, so it is not taken for a writer to make way for.
+async fn is_being_read(db: &Fixture) -> bool {
+    let mut connection = SqliteConnection::connect(&db.url).await.unwrap();
+    let locked = raw_sql("PRAGMA busy_timeout = 0; BEGIN EXCLUSIVE; ROLLBACK").execute(&mut connection).await;
+    connection.close().await.unwrap();
+    locked.is_err()
 }
 
 async fn slow_queries_stop_on_the_server_and_leave_room(mut db: Fixture) {
@@ -176,9 +231,16 @@ async fn lists_of_every_length_and_mistyped_values_leave_one_small_connection() 
 }
 
 async fn close_waits_for_calls_in_flight(db: Fixture) {
-    slow_view(&db, 0.0).await;
-    let tool = db.tool(db.select("v", "tenant", &["id"])).await;
-    let (during, ()) = tokio::join!(biased; tool.text("1", json!({})), db.database.close());
-    assert!(during.is_ok());
+    slow_view(&db, 1.0).await;
+    let tool = db.tool(db.select("v", "tenant", &["id", "waited"])).await;
+    let is_answered = Cell::new(false);
+    let call = async { is_answered.set(tool.text("2", json!({})).await.is_ok()) };
+    let close = async {
+        until_running(&db, 1).await;
+        assert!(!is_answered.get());
+        db.database.close().await;
+        assert!(is_answered.get());
+    };
+    tokio::join!(biased; call, close);
     assert_eq!(tool.text("1", json!({})).await.unwrap_err().kind(), ErrorKind::Unavailable);
 }

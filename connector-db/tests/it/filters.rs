@@ -87,7 +87,7 @@ async fn dates_compare_as_a_model_writes_them(db: Fixture) {
         ] {
             assert_eq!(tool.ids("1", argument(operator, value.clone())).await, expected, "{kind} {operator} {value}");
         }
-        for wrong in ["yesterday", "2024-02-30", "03/01/2024"] {
+        for wrong in ["soon", "2024-02-30", "03/01/2024"] {
             let error = days.text("1", argument("=", json!(wrong))).await.unwrap_err();
             assert!(error.to_string().starts_with("invalid_input: 0 must be a date"), "{error}");
         }

@@ -1,7 +1,7 @@
 //! A schema of one test's own, on any engine.
 
-use connector_core::{Caller, Error, Record, Tool, Toolbox, Tools};
-use connector_db::{Builder, Database, Select};
+use connector_core::{Caller, Claims, Error, Record, Tool, Toolbox, Tools};
+use connector_db::{Builder, Database, Select, TableRules, Tables, Tenant};
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection, Row, SqliteConnection, raw_sql};
 use tempfile::TempDir;
@@ -20,8 +20,8 @@ pub(crate) struct Fixture {
     pub(crate) url: String,
     pub(crate) schema: String,
     pub(crate) database: Database,
-    admin_url: String,
-    _folder: TempDir,
+    pub(crate) admin_url: String,
+    pub(crate) folder: TempDir,
 }
 
 fn variable(name: &str) -> String {
@@ -45,7 +45,7 @@ impl Fixture {
             admin(&admin_url, &format!("CREATE SCHEMA \"{schema}\" {charset}")).await;
         }
         let database = Database::builder(&url).build().unwrap();
-        Self { engine, url, schema, database, admin_url, _folder: folder }
+        Self { engine, url, schema, database, admin_url, folder }
     }
 
     /// The one of three things that goes with this engine.
@@ -63,12 +63,26 @@ impl Fixture {
         admin(&self.admin_url, &format!("{enter} \"{}\";\n{sql}", self.schema)).await
     }
 
+    /// The URL of another database on the same server.
+    pub(crate) fn url_of(&self, database: &str) -> String {
+        format!("{}/{database}", self.url.rsplit_once('/').unwrap().0)
+    }
+
     pub(crate) fn table(&self, name: &str) -> String {
         format!("{}.{name}", self.schema)
     }
 
     pub(crate) fn select(&self, table: &str, tenant: &str, columns: &[&str]) -> Select {
         Select::new(self.table(table), tenant).columns(columns.iter().copied())
+    }
+
+    /// The rules of a table in this test's schema, to be declared under its own name.
+    pub(crate) fn rules(&self, table: &str, tenant: impl Into<Tenant>) -> TableRules {
+        TableRules::new(tenant).table(self.table(table))
+    }
+
+    pub(crate) fn declare(&mut self, tables: Tables) {
+        self.rebuild(|builder| builder.tables(tables));
     }
 
     pub(crate) fn rebuild(&mut self, change: impl FnOnce(Builder) -> Builder) {
@@ -118,6 +132,14 @@ pub(crate) fn caller(tenant: &str) -> Caller {
     Caller::new(tenant.parse().unwrap())
 }
 
+pub(crate) fn user(tenant: &str, subject: &str) -> Caller {
+    caller(tenant).with_subject(Some(subject.parse().unwrap()))
+}
+
+pub(crate) fn claims(object: Value) -> Claims {
+    object.as_object().unwrap().clone().into_iter().collect()
+}
+
 impl Reader {
     pub(crate) async fn new(database: &Database, select: Select) -> Self {
         Self::of(database.tool("read", "Reads.", &select).await.unwrap())
@@ -138,17 +160,28 @@ impl Reader {
     }
 
     /// The rows of every page.
-    pub(crate) async fn rows(&self, tenant: &str, mut arguments: Value) -> Vec<Value> {
+    pub(crate) async fn rows(&self, tenant: &str, arguments: Value) -> Vec<Value> {
+        self.try_rows(&caller(tenant), arguments.clone()).await.unwrap_or_else(|error| panic!("{arguments}: {error:?}"))
+    }
+
+    pub(crate) async fn try_rows(&self, caller: &Caller, mut arguments: Value) -> Result<Vec<Value>, Error> {
         let mut rows = Vec::new();
         loop {
-            let page = self.page(tenant, arguments.clone()).await;
+            let text = self.0.call(caller, "read", arguments.clone()).await?;
+            assert!(text.len() <= 32_000);
+            let page: Value = serde_json::from_str(&text).unwrap();
             rows.extend(page["rows"].as_array().unwrap().iter().cloned());
             if page["has_more"] == false {
-                return rows;
+                return Ok(rows);
             }
             assert!(rows.len() < 5_000, "the pages go round in a circle");
             arguments["cursor"] = json!(page["next_cursor"].as_str().unwrap());
         }
+    }
+
+    /// One value of every row.
+    pub(crate) async fn each(&self, caller: &Caller, name: &str, arguments: Value) -> Value {
+        self.try_rows(caller, arguments).await.unwrap().into_iter().map(|mut row| row[name].take()).collect()
     }
 
     pub(crate) async fn ids(&self, tenant: &str, arguments: Value) -> Vec<i64> {

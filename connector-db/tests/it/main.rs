@@ -23,13 +23,24 @@ macro_rules! on_every_engine {
 
 mod bounds;
 mod changes;
+mod columns;
+mod declarations;
+mod desk;
 mod filters;
 mod fixture;
 mod fuzz;
+mod golden;
+mod indexes;
+mod oddities;
 mod paging;
+mod placement;
+mod property;
+mod review;
+mod rules;
 mod servers;
 mod setup;
 mod sqlite;
 mod tenants;
+mod time;
 mod totals;
 mod values;

@@ -55,7 +55,8 @@ async fn pages_give_every_row_once_with_ties_and_nulls(db: Fixture) {
             if round < 16 { db.select("t", "tenant", &["id"]) } else { db.select("v", "tenant", &["id"]).key(["id"]) };
         let tool = db.tool(terms.iter().fold(select, |select, term| select.order_by(term.as_str().into()))).await;
 
-        let (terms, last) = (terms.join(", "), way(order.last().unwrap().1));
+        let nulls_last = terms.iter().zip(&order).map(|(term, (place, _))| format!("c{place} IS NULL, {term}"));
+        let (terms, last) = (nulls_last.collect::<Vec<_>>().join(", "), way(order.last().unwrap().1));
         let expected = db
             .sql(&format!("SELECT CAST(t.id AS char(9)) FROM t WHERE tenant = 0 ORDER BY {terms}, t.id {last}"))
             .await;

@@ -13,6 +13,10 @@ use serde_json::{Value, json};
 use super::Refusal;
 
 const AUDIENCE: &str = "porthole";
+/// These are about the token and not about its caller, so nothing keeps them.
+const ABOUT_THE_TOKEN: [&str; 5] = ["aud", "exp", "iat", "jti", "nbf"];
+/// Porthole's own tokens give these a meaning.
+const RESERVED: [&str; 5] = ["scope", "scp", "server", "sub", "tenant"];
 /// How far ahead of ours an issuer's clock may be, in seconds.
 const SKEW: f64 = 5.0;
 
@@ -66,8 +70,11 @@ impl Proof {
             .map(|subject| id(subject).ok_or(Refusal::Invalid("the token's `sub` is not valid")));
         let scopes = claims.get("scope").unwrap_or(&claims["scp"]);
         let listed = scopes.as_array().into_iter().flatten().filter_map(Value::as_str);
+        let said =
+            claims.as_object().into_iter().flatten().filter(|(name, _)| !ABOUT_THE_TOKEN.contains(&name.as_str()));
         let caller = Caller::new(tenant.ok_or(Refusal::Invalid("the token has no valid tenant"))?)
             .with_subject(subject.transpose()?)
+            .with_claims(said.map(|(name, value)| (name.clone(), value.clone())).collect())
             .with_scopes(scopes.as_str().unwrap_or_default().split_whitespace().chain(listed));
         Ok((Self { caller, issued_at: issued_at.floor() as i64, until, keys: None }, claims))
     }
@@ -104,6 +111,9 @@ pub(crate) fn sign(caller: &Caller, ttl: Duration, secret: &str) -> Result<Strin
     let now = now() as u64;
     let mut claims =
         json!({ "aud": AUDIENCE, "tenant": caller.tenant(), "iat": now, "exp": now.saturating_add(ttl.as_secs()) });
+    for (name, items) in caller.claims().iter() {
+        claims[name] = if let [only] = items { json!(only) } else { json!(items) };
+    }
     if let Some(subject) = caller.subject() {
         claims["sub"] = json!(subject);
     }
@@ -114,6 +124,11 @@ pub(crate) fn sign(caller: &Caller, ttl: Duration, secret: &str) -> Result<Strin
         claims["server"] = true.into();
     }
     jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &EncodingKey::from_secret(secret.as_bytes())?)
+}
+
+/// Whether a token has a use of its own for a claim of this name.
+pub(crate) fn is_reserved(claim: &str) -> bool {
+    ABOUT_THE_TOKEN.contains(&claim) || RESERVED.contains(&claim)
 }
 
 /// An id from a string, or from a whole number, as backends with numeric keys send it.

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use catalog_api::{ApiError, Authenticator};
 use catalog_store::Revocations;
-pub(crate) use claims::sign;
 use claims::{Proof, now};
+pub(crate) use claims::{is_reserved, sign};
 use connector_core::{Caller, async_trait, fair::Cache, lock};
 use http::{HeaderMap, HeaderValue, StatusCode, header::AUTHORIZATION};
 pub(crate) use issuer::Issuers;
@@ -84,7 +84,7 @@ impl Tokens {
 
     fn remember(&self, token: &str, proof: Proof) -> Proof {
         // The proof repeats the token's claims, and each scope is an allocation of its own.
-        let weight = 2 * token.len() + 64 * proof.caller.scopes().len();
+        let weight = 2 * token.len() + 64 * proof.caller.scopes().len() + proof.caller.claims().weight();
         lock(&self.remembered).insert(token, proof.caller.tenant(), proof.clone(), weight);
         proof
     }

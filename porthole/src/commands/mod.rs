@@ -14,7 +14,7 @@ use std::{
 };
 
 pub(crate) use call::{call, tools};
-pub(crate) use check::check;
+pub(crate) use check::{CheckOptions, check};
 pub(crate) use demo::demo;
 pub(crate) use init::{Init, init};
 pub(crate) use lock::lock;

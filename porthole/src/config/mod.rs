@@ -8,6 +8,7 @@ mod manual;
 mod model;
 mod problems;
 mod rules;
+mod tables;
 mod tree;
 mod values;
 
@@ -25,6 +26,7 @@ pub(crate) use problems::Problems;
 pub(crate) use rules::check_scope;
 use schemars::{Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Value, json};
+pub(crate) use tables::*;
 use tree::Node;
 pub(crate) use tree::fill;
 pub(crate) use values::*;
@@ -84,6 +86,12 @@ impl Config {
         Problems::new(&self.file, self.tree.clone())
     }
 
+    /// The scopes that a tool needs whatever its database holds: its own, and those of the table that it starts from.
+    pub(crate) fn scopes_of<'a>(&'a self, tool: &'a Tool) -> impl Iterator<Item = &'a String> {
+        let table = tool.table.as_ref().and_then(|table| self.sources.get(&tool.source)?.tables.get(table));
+        tool.scopes.iter().chain(table.into_iter().flat_map(|table| &table.scopes))
+    }
+
     pub(crate) fn has_no_keys(&self) -> bool {
         self.tree.keys("").is_empty()
     }
@@ -117,6 +125,10 @@ fn widen(schema: &mut Schema) {
     if let Some(kind @ ("integer" | "boolean")) = given.get(0).unwrap_or(&given).as_str() {
         schema.insert("type".into(), json!([kind, "string"]));
         schema.insert("pattern".into(), json!(r"\$\{"));
+    }
+    // One item may stand for a list of it.
+    if given == "array" && schema.get("items").is_some_and(|items| items["type"] == "string") {
+        schema.insert("type".into(), json!(["array", "string"]));
     }
     if let Some(values) = schema.get_mut("additionalProperties").filter(|values| values["type"] == "string") {
         values["type"] = json!(["string", "number", "boolean"]);

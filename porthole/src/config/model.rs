@@ -7,14 +7,14 @@ use std::{
     path::PathBuf,
 };
 
-use connector_db::{Aggregate, Operator};
+use connector_db::Operator;
 use egress::IpNet;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Either, Given, Listen, Parsed, Span, WebUrl};
+use super::{Either, Given, Listen, Parsed, Placement, Span, Table, Total, WebUrl, Where};
 
 macro_rules! sections {
     ($($section:item)+) => {$(
@@ -23,6 +23,7 @@ macro_rules! sections {
         $section
     )+};
 }
+pub(super) use sections;
 
 sections! {
     /// Porthole's config. `${NAME}` and `${NAME:-default}` are filled from the environment.
@@ -79,8 +80,14 @@ sections! {
         /// PostgreSQL settings that last for one call, for row-level security.
         #[serde(default)]
         pub(crate) session: IndexMap<String, Given>,
-        /// The size of a database's pool. The default is 16.
+        /// The most connections to each of a database's servers. The default is 17.
         pub(crate) max_connections: Option<NonZeroUsize>,
+        /// A database's tables, with the rules that hold for every tool, by name.
+        #[serde(default)]
+        pub(crate) tables: IndexMap<String, Table>,
+        /// The zone of a database's arguments, periods and timestamps: a name such as Europe/Paris, or { claim: NAME }.
+        pub(crate) timezone: Option<Given>,
+        pub(crate) placement: Option<Placement>,
         pub(crate) network: Option<Network>,
         /// More certificate authorities to trust, as PEM.
         pub(crate) ca_file: Option<PathBuf>,
@@ -117,8 +124,8 @@ sections! {
         pub(crate) source: String,
         /// What the model is told.
         pub(crate) description: Option<String>,
-        /// How it is scoped: a table's tenant column or parent, where a request carries the tenant, or `shared`.
-        #[schemars(required)]
+        /// How it is scoped: a table's tenant column or parent, where a request carries the tenant, or `shared`. Only a tool
+        /// on one of its source's `tables` may leave it out.
         pub(crate) tenant: Option<Either<String, Tenant>>,
         /// The token must hold all of them.
         #[serde(default)]
@@ -128,17 +135,17 @@ sections! {
         /// The largest result. The default is 32,000, which is also a database tool's most.
         pub(crate) max_bytes: Option<usize>,
 
-        /// A table or view, or schema.table.
+        /// One of the source's `tables`. Beside `tenant`, any table or view, or schema.table.
         pub(crate) table: Option<String>,
-        /// The columns to show.
+        /// The columns, paths and expressions to show, each with an optional `as NAME`. The default is the table's.
         #[serde(default)]
         pub(crate) columns: Vec<String>,
         /// The model's arguments: a column to be equal to, or more.
         #[serde(default)]
         pub(crate) filters: IndexMap<String, Either<String, Filter>>,
-        /// Fixed conditions: null, a value or a list of values for each column.
+        /// Fixed conditions: null, a value, a list of values or { op, value } for each column or path.
         #[serde(default, rename = "where")]
-        pub(crate) conditions: IndexMap<String, Given>,
+        pub(crate) conditions: IndexMap<String, Where>,
         /// Columns, each with an optional asc or desc.
         #[serde(default)]
         pub(crate) order_by: Vec<String>,
@@ -153,10 +160,9 @@ sections! {
         /// Columns of parent rows to show.
         #[serde(default)]
         pub(crate) lookups: IndexMap<String, Lookup>,
-        /// Aggregates to show in place of columns: count, or count, sum, min, max or avg of a column.
-        #[serde(default)]
-        pub(crate) totals: IndexMap<String, Parsed<Aggregate>>,
-        /// What totals are grouped by: columns, lookups, or day, month or year of a column.
+        /// Totals to show in place of columns, by name, or a list of those that the table names.
+        pub(crate) totals: Option<Either<Vec<String>, IndexMap<String, Total>>>,
+        /// What totals are grouped by: columns, paths, lookups, or periods such as month(created_at).
         #[serde(default)]
         pub(crate) group_by: Vec<String>,
 
@@ -191,7 +197,7 @@ sections! {
         pub(crate) column: Option<String>,
         /// Fixed conditions on the parent.
         #[serde(default, rename = "where")]
-        pub(crate) conditions: IndexMap<String, Given>,
+        pub(crate) conditions: IndexMap<String, Where>,
         pub(crate) header: Option<String>,
         pub(crate) query: Option<String>,
         pub(crate) path: Option<String>,
@@ -199,8 +205,9 @@ sections! {
     }
 
     pub(crate) struct Filter {
-        pub(crate) column: String,
-        /// One of =, !=, <, <=, >, >=, in, prefix and contains. The default is =.
+        /// A column, a path, an expression or a total. A search has none.
+        pub(crate) column: Option<String>,
+        /// One of =, !=, <, <=, >, >=, in, not_in, prefix, contains, suffix, is_null, is_not_null and search. The default is =.
         pub(crate) op: Option<Parsed<Operator>>,
         #[serde(default)]
         pub(crate) required: bool,

@@ -41,6 +41,14 @@ impl Problems {
         }
     }
 
+    /// Notes the findings on a database's tool. Those on what its source declares are put there.
+    pub(crate) fn add_tool_flaws(&mut self, tool: &str, source: &str, flaws: Flaws) {
+        let (of_source, own) =
+            flaws.0.into_iter().partition(|flaw| flaw.key.starts_with("tables.") || flaw.key.starts_with("placement"));
+        self.add_flaws(&format!("sources.{source}"), Flaws(of_source));
+        self.add_flaws(&format!("tools.{tool}"), Flaws(own));
+    }
+
     /// The value, or `None` with the error noted.
     pub(crate) fn take<T>(&mut self, path: &str, result: Result<T, impl fmt::Display>) -> Option<T> {
         result.map_err(|error| self.add(path, error)).ok()

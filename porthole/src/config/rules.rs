@@ -8,7 +8,7 @@ use super::{Config, Problems, Source};
 const KINDS: [(&str, &str, &str); 4] = [
     (
         "database",
-        "session max_connections",
+        "session max_connections tables timezone placement",
         "table columns filters where order_by key truncate limit lookups totals group_by",
     ),
     ("http", "network ca_file headers oauth openapi", "path operation params required fixed fields"),
@@ -46,14 +46,16 @@ pub(super) fn check(config: &Config, problems: &mut Problems) {
         for (place, scope) in tool.scopes.iter().enumerate() {
             problems.take(&format!("{path}.scopes.{place}"), check_scope(scope));
         }
-        if tool.tenant.is_none() {
+        let source = format!("sources.{}", tool.source);
+        let has_tables = config.tree.keys(&source).contains(&"tables");
+        if tool.tenant.is_none() && !has_tables {
             problems.reject(&format!("{path}.tenant"), "every tool must say how it is scoped to the tenant");
         }
         match config.sources.get(&tool.source).map(kinds).as_deref() {
             Some([(kind, _, keys)]) => {
                 only(config, problems, &path, &format!("{EVERY_TOOL} {keys}"), &format!("tools of `{kind}` sources"));
             }
-            None if !problems.is_rejected(&format!("sources.{}", tool.source)) => {
+            None if !problems.is_rejected(&source) => {
                 let hint = Flaws::hint(&tool.source, config.sources.keys().map(String::as_str));
                 problems.add(&format!("{path}.source"), format!("there is no such source; {hint}"));
             }

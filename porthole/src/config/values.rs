@@ -3,6 +3,7 @@
 use std::{borrow::Cow, fmt, marker::PhantomData, net::SocketAddr, str::FromStr, time::Duration};
 
 use connector_core::{CallerField, Supplied};
+use connector_db::{Condition, Operator};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{
     self, Deserialize, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor,
@@ -125,29 +126,42 @@ impl<'de, Short: Deserialize<'de>, Long: Deserialize<'de>> Visitor<'de> for Eith
     }
 }
 
-/// A constant, `{ caller: tenant }` or `{ caller: subject }`.
+/// A constant, `{ caller: tenant }`, `{ caller: subject }` or `{ claim: NAME }`.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Given(pub(crate) Supplied);
 
 impl<'de> Deserialize<'de> for Given {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (Either::Short(value) | Either::Long(value)) = Either::<Value, Value>::deserialize(deserializer)?;
-        let is_caller = |key: &String| key == "caller" || matches!(value[key].as_str(), Some("tenant" | "subject"));
-        let mentions_caller = |value: &Value| value.get("caller").is_some();
-        match &value {
-            _ if value == json!({ "caller": "tenant" }) => Ok(Self(CallerField::Tenant.into())),
-            _ if value == json!({ "caller": "subject" }) => Ok(Self(CallerField::Subject.into())),
-            // A slip here would send every caller's request with one constant.
-            Value::Object(map) if map.keys().any(is_caller) || map.values().any(mentions_caller) => {
-                Err(de::Error::custom(CALLER))
-            }
-            Value::Array(items) if items.iter().any(mentions_caller) => Err(de::Error::custom(CALLER)),
-            _ => Ok(Self(value.into())),
-        }
+        supplied(value).map(Self).map_err(de::Error::custom)
     }
 }
 
-const CALLER: &str = "expected a constant, or as the whole value { caller: tenant } or { caller: subject }";
+fn supplied(value: Value) -> Result<Supplied, &'static str> {
+    let mentions_caller = |value: &Value| ["caller", "claim"].iter().any(|key| value.get(key).is_some());
+    let names_caller = |value: &Value| matches!(value.as_str(), Some("tenant" | "subject"));
+    match &value {
+        _ if value == json!({ "caller": "tenant" }) => Ok(CallerField::Tenant.into()),
+        _ if value == json!({ "caller": "subject" }) => Ok(CallerField::Subject.into()),
+        Value::Object(map)
+            if map.len() == 1
+                && let Some(name) = value["claim"].as_str().filter(|name| !name.is_empty()) =>
+        {
+            Ok(CallerField::Claim(name.into()).into())
+        }
+        // A slip here would send every caller's request with one constant.
+        Value::Object(map)
+            if mentions_caller(&value) || map.values().any(|inner| names_caller(inner) || mentions_caller(inner)) =>
+        {
+            Err(CALLER)
+        }
+        Value::Array(items) if items.iter().any(mentions_caller) => Err(CALLER),
+        _ => Ok(value.into()),
+    }
+}
+
+const CALLER: &str =
+    "expected a constant, or as the whole value { caller: tenant }, { caller: subject } or { claim: NAME }";
 
 impl JsonSchema for Given {
     fn schema_name() -> Cow<'static, str> {
@@ -156,8 +170,54 @@ impl JsonSchema for Given {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({
-            "description": "A constant, { caller: tenant } or { caller: subject }.",
-            "properties": { "caller": { "enum": ["tenant", "subject"] } },
+            "description": "A constant, { caller: tenant }, { caller: subject } or { claim: NAME }.",
+            "properties": { "caller": { "enum": ["tenant", "subject"] }, "claim": { "type": "string" } },
+        })
+    }
+}
+
+/// What a column must be: a [`Given`] that it equals, or `{ op, value }`.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Where(pub(crate) Condition);
+
+impl<'de> Deserialize<'de> for Where {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (Either::Short(value) | Either::Long(value)) = Either::<Value, Value>::deserialize(deserializer)?;
+        condition(value).map(Self).map_err(de::Error::custom)
+    }
+}
+
+fn condition(given: Value) -> Result<Condition, String> {
+    let mut keys = match given {
+        Value::Object(keys) if keys.contains_key("op") => keys,
+        plain => return Ok(supplied(plain)?.into()),
+    };
+    let operator = keys.remove("op").unwrap_or_default();
+    let operator: Operator =
+        operator.as_str().unwrap_or_default().parse().map_err(|error| format!("for `op`, {error}"))?;
+    match keys.remove("value") {
+        _ if !keys.is_empty() => Err("beside `op` there is only `value`".into()),
+        Some(value) => Ok(Condition::new(operator, supplied(value)?)),
+        None if matches!(operator, Operator::IsNull | Operator::IsNotNull) => {
+            Ok(Condition::new(operator, Value::Bool(true)))
+        }
+        None => Err("this `op` needs a `value`".into()),
+    }
+}
+
+impl JsonSchema for Where {
+    fn schema_name() -> Cow<'static, str> {
+        "Where".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let given = generator.subschema_for::<Given>();
+        let operators =
+            Operator::ALL.into_iter().filter(|operator| *operator != Operator::Search).map(Operator::as_str);
+        json_schema!({
+            "description": "Null, a value, a list of values, { caller: subject }, { claim: NAME } or { op, value }.",
+            "allOf": [given],
+            "properties": { "op": { "enum": operators.collect::<Vec<_>>() }, "value": given },
         })
     }
 }

@@ -1,9 +1,9 @@
 //! Database sources. Their tools need the live schema, so they come once the database answers.
 
 use connector_core::{Keyring, Limits};
-use connector_db::{Database, Filter, Lookup, Operator, Parent, Select, Tenancy};
+use connector_db::{Aggregate, Database, Filter, Lookup, Operator, Parent, Select, Tenancy};
 
-use super::{Draft, Source};
+use super::{Draft, Source, Wanted, tables};
 use crate::config::{self, Config, Either, Problems};
 
 pub(super) fn open(
@@ -22,24 +22,47 @@ pub(super) fn open(
     if let Some(connections) = settings.max_connections {
         builder = builder.max_connections(connections);
     }
+    if let Some(zone) = &settings.timezone {
+        builder = builder.timezone(zone.0.clone());
+    }
+    if let Some(placement) = &settings.placement {
+        builder = builder.placement(tables::placement(placement));
+    }
+    let before = problems.len();
+    builder = builder.tables(tables::tables(settings, path, problems));
+    problems.add_flaws(path, builder.flaws());
+    if problems.len() > before {
+        return None;
+    }
     problems.take(&format!("{path}.database"), builder.build()).map(Source::Database)
 }
 
-pub(super) fn select(draft: &Draft<'_>, problems: &mut Problems) -> Option<Select> {
+pub(super) fn select(draft: &Draft<'_>, has_placement: bool, problems: &mut Problems) -> Option<Select> {
     let tool = draft.settings;
     let described = draft.required("description", tool.description.as_ref(), problems);
     let table = draft.required("table", tool.table.as_ref(), problems);
     if draft.limits.max_bytes() > Limits::DEFAULT_BYTES {
         problems.add(&draft.key("max_bytes"), "a database tool's result is at most 32,000 bytes");
     }
-    let tenancy = problems.take(&draft.key("tenant"), tenancy(tool.tenant.as_ref()?))?;
-    let mut select = Select::new(described.and(table)?, tenancy).columns(&tool.columns).key(&tool.key);
+    let tenancy = tool.tenant.as_ref().map(|given| tenancy(given, has_placement)).transpose();
+    let tenancy = problems.take(&draft.key("tenant"), tenancy)?;
+    let table = described.and(table)?;
+    let mut select = tenancy.map_or_else(|| Select::of(table), |tenancy| Select::new(table, tenancy));
+    select = select.columns(&tool.columns).key(&tool.key);
     select = select.limits(draft.limits).limit(tool.limit.unwrap_or(Select::DEFAULT_LIMIT));
     select = tool.filters.iter().fold(select, |select, (name, given)| select.filter(filter(name, given)));
     select = tool.conditions.iter().fold(select, |select, (column, value)| select.condition(column, value.0.clone()));
     select = tool.order_by.iter().fold(select, |select, order| select.order_by(order.as_str().into()));
     select = tool.truncate.iter().fold(select, |select, (column, characters)| select.truncate(column, *characters));
-    select = tool.totals.iter().fold(select, |select, (name, total)| select.total(name, total.0.clone()));
+    select = match &tool.totals {
+        None => select,
+        Some(Either::Short(names)) => {
+            names.iter().fold(select, |select, name| select.total(name, Aggregate::Expression(name.clone())))
+        }
+        Some(Either::Long(named)) => {
+            named.iter().fold(select, |select, (name, total)| select.total(name, tables::total(total)))
+        }
+    };
     select = tool.group_by.iter().fold(select, |select, group| select.group_by(group.as_str().into()));
     select = tool.lookups.clone().into_iter().fold(select, |select, (name, lookup)| {
         let config::Lookup { through, table, key, column, tenant } = lookup;
@@ -49,9 +72,18 @@ pub(super) fn select(draft: &Draft<'_>, problems: &mut Problems) -> Option<Selec
     Some(select)
 }
 
-fn tenancy(given: &Either<String, config::Tenant>) -> Result<Tenancy, &'static str> {
+/// Notes what is wrong with a database's tools only beside each other and its declared tables.
+pub(super) fn review(database: &Database, wanted: &[Wanted], problems: &mut Problems) {
+    let all: Vec<&Select> = wanted.iter().map(|wanted| &wanted.select).collect();
+    for Wanted { name, select, .. } in wanted {
+        problems.add_flaws(&format!("tools.{name}"), database.tables().flaws_of(select, &all));
+    }
+}
+
+fn tenancy(given: &Either<String, config::Tenant>, has_placement: bool) -> Result<Tenancy, &'static str> {
     match given.clone() {
         Either::Short(column) if column == "shared" => Err("a database tool cannot be shared; name the tenant column"),
+        Either::Short(word) if word == "placed" && has_placement => Ok(Tenancy::Placed),
         Either::Short(column) => Ok(Tenancy::Column(column)),
         Either::Long(config::Tenant {
             through: Some(through),
@@ -79,7 +111,7 @@ fn filter(name: &str, given: &Either<String, config::Filter>) -> Filter {
         Either::Short(column) => return Filter::new(name, column, Operator::Equal),
         Either::Long(long) => long,
     };
-    let filter =
-        Filter::new(name, &long.column, long.op.as_ref().map_or(Operator::Equal, |op| op.0)).required(long.required);
+    let operator = long.op.as_ref().map_or(Operator::Equal, |op| op.0);
+    let filter = Filter::new(name, long.column.as_deref().unwrap_or_default(), operator).required(long.required);
     long.description.iter().fold(filter, Filter::description)
 }

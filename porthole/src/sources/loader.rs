@@ -111,10 +111,10 @@ impl Loader {
             Err(SetupError::Unavailable(error)) => return Err(error),
             Err(SetupError::Invalid(flaws)) => {
                 let mut problems = self.config.problems();
-                problems.add_flaws(&format!("tools.{name}"), flaws);
+                problems.add_tool_flaws(name, &self.source, flaws);
                 lock(&self.misfits).extend(problems.or(()).err().map(|why| (name.clone(), why.to_string())));
                 let advice = "This tool does not fit its database right now. Try again later, or tell the user.";
-                withheld(name, select, Error::new(ErrorKind::Unavailable, advice))
+                withheld(name, select, Error::new(ErrorKind::Unavailable, advice)).with_scopes(slot.load().scopes())
             }
         };
         let scopes = self.config.tools.get(name).into_iter().flat_map(|settings| &settings.scopes);
@@ -140,7 +140,7 @@ impl Loader {
 
 /// Stands in for a tool, for the same callers.
 pub(super) fn withheld(name: &str, select: &Select, error: Error) -> Tool {
-    Tool::withheld(name, error).with_subject_needed(select.needs_subject())
+    Tool::withheld(name, error).with_needs(&select.needs())
 }
 
 /// Holds the loader only while it works on it, so that a reload can drop it.

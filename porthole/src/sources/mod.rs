@@ -5,6 +5,7 @@ mod http;
 mod loader;
 mod mcp;
 mod network;
+mod tables;
 
 use std::{sync::Arc, time::Duration};
 
@@ -101,8 +102,9 @@ impl Loaded {
             let inherited = config.sources.get(&settings.source).and_then(|source| source.timeout.as_ref());
             let limits = limits(Limits::default(), inherited, None, "", &mut config.problems());
             let limits = self::limits(limits, settings.timeout.as_ref(), settings.max_bytes, &path, problems);
+            let has_placement = config.sources.get(&settings.source).is_some_and(|source| source.placement.is_some());
             let draft = Draft { name, settings, limits, path: &path };
-            let slot = |tool: Tool| Arc::new(ArcSwap::from_pointee(tool.with_scopes(&settings.scopes)));
+            let slot = |tool: Tool| Arc::new(ArcSwap::from_pointee(tool.with_scopes(config.scopes_of(settings))));
             let made = match source {
                 Source::Http(source, _) => {
                     http::tool(&draft, source, documents.get(&settings.source), problems).map(slot)
@@ -110,7 +112,7 @@ impl Loaded {
                 Source::Mcp(client) => {
                     lock.as_ref().and_then(|lock| mcp::tool(&draft, client, lock, problems)).map(slot)
                 }
-                Source::Database(_) => database::select(&draft, problems).map(|select| {
+                Source::Database(_) => database::select(&draft, has_placement, problems).map(|select| {
                     let slot = match earlier.and_then(|earlier| earlier.same_tool(&config, name)) {
                         Some(tool) => Arc::new(ArcSwap::new(tool)),
                         None => slot(withheld(name, &select, Error::unavailable("its database has not been reached"))),
@@ -128,6 +130,7 @@ impl Loaded {
         let loaders = sources.iter().filter_map(|(name, source)| {
             let Source::Database(database) = source else { return None };
             let selects = selects.swap_remove(name).unwrap_or_default();
+            database::review(database, &selects, problems);
             Some((name.clone(), Arc::new(Loader::new(name, database.clone(), config.clone(), selects))))
         });
         let (lock, is_reload) = (lock.unwrap_or_default(), earlier.is_some());

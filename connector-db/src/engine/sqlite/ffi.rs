@@ -2,43 +2,41 @@
 #![expect(unsafe_code, reason = "these are calls into SQLite's C interface")]
 
 use std::{
-    ffi::{CString, c_int},
+    ffi::{CStr, c_int, c_void},
     ptr, slice,
 };
 
 use libsqlite3_sys as ffi;
 use sqlx::sqlite::LockedSqliteHandle;
 
-use super::Cell;
-use crate::{
-    sql::{INSTANT, SQLITE_MAX_VALUE},
-    temporal::Moment,
+use super::{
+    MAX_VALUE,
+    functions::{Answer, SCALARS, SUM, Scalar, Sum},
 };
+use crate::engine::Cell;
 
-/// Makes SQLite refuse to load a huge value, even for a filter, a sort or a view, and gives it [`INSTANT`].
+type Step = unsafe extern "C" fn(*mut ffi::sqlite3_context, c_int, *mut *mut ffi::sqlite3_value);
+type Finish = unsafe extern "C" fn(*mut ffi::sqlite3_context);
+
+/// Makes SQLite refuse to load a huge value, even for a filter, a sort or a view, and gives it [our functions](super::functions).
 pub(super) fn prepare(handle: &mut LockedSqliteHandle<'_>) -> Result<(), sqlx::Error> {
-    let (database, name) = (handle.as_raw_handle().as_ptr(), CString::new(INSTANT).map_err(sqlx::Error::config)?);
+    let database = handle.as_raw_handle().as_ptr();
     let flags = ffi::SQLITE_UTF8 | ffi::SQLITE_DETERMINISTIC | ffi::SQLITE_INNOCUOUS;
-    // SAFETY: the connection is open, and `handle` keeps sqlx's worker thread away from it. SQLite copies the name.
-    let code = unsafe {
-        ffi::sqlite3_limit(database, ffi::SQLITE_LIMIT_LENGTH, SQLITE_MAX_VALUE);
-        ffi::sqlite3_create_function_v2(
-            database,
-            name.as_ptr(),
-            -1,
-            flags,
-            ptr::null_mut(),
-            Some(instant),
-            None,
-            None,
-            None,
-        )
+    let create = |name: &CStr, data: *mut c_void, call: Option<Step>, step: Option<Step>, finish: Option<Finish>| {
+        // SAFETY: the connection is open, and `handle` keeps sqlx's worker thread away from it. SQLite copies the name.
+        match unsafe {
+            ffi::sqlite3_create_function_v2(database, name.as_ptr(), -1, flags, data, call, step, finish, None)
+        } {
+            ffi::SQLITE_OK => Ok(()),
+            code => Err(sqlx::Error::Protocol(format!("SQLite refused a function: {code}"))),
+        }
     };
-    if code == ffi::SQLITE_OK {
-        Ok(())
-    } else {
-        Err(sqlx::Error::Protocol(format!("SQLite refused a function: {code}")))
+    // SAFETY: as above.
+    unsafe { ffi::sqlite3_limit(database, ffi::SQLITE_LIMIT_LENGTH, MAX_VALUE) };
+    for (name, scalar) in &SCALARS {
+        create(name, ptr::from_ref(scalar).cast_mut().cast(), Some(call_scalar), None, None)?;
     }
+    create(SUM, ptr::null_mut(), None, Some(add_to_sum), Some(finish_sum))
 }
 
 /// Whether another connection is writing with a rollback journal, or waiting to.
@@ -121,15 +119,56 @@ impl MainFile {
     }
 }
 
-unsafe extern "C" fn instant(context: *mut ffi::sqlite3_context, count: c_int, values: *mut *mut ffi::sqlite3_value) {
-    if count < 1 {
-        return;
-    }
-    // SAFETY: SQLite passes `count` values that live until we return. The text is checked for null, and its length is
-    // asked for after it, as SQLite prescribes. The result is copied at once.
+unsafe extern "C" fn call_scalar(
+    context: *mut ffi::sqlite3_context,
+    count: c_int,
+    values: *mut *mut ffi::sqlite3_value,
+) {
+    let mut cells = [Cell::Null; 3];
+    // SAFETY: SQLite passes `count` values that live until we return, and the static function that `prepare` gave it.
     unsafe {
-        let value = *values;
-        let cell = match ffi::sqlite3_value_type(value) {
+        for (place, slot) in cells.iter_mut().enumerate().take(count.unsigned_abs() as usize) {
+            *slot = cell(*values.add(place));
+        }
+        answer(context, (*ffi::sqlite3_user_data(context).cast::<Scalar>())(cells));
+    }
+}
+
+unsafe extern "C" fn add_to_sum(
+    context: *mut ffi::sqlite3_context,
+    count: c_int,
+    values: *mut *mut ffi::sqlite3_value,
+) {
+    // SAFETY: SQLite keeps so many bytes for each group, at first zeroed, which is an empty `Sum`. They may be unaligned.
+    unsafe {
+        let sum = ffi::sqlite3_aggregate_context(context, size_of::<Sum>() as c_int).cast::<Sum>();
+        if sum.is_null() || count < 1 {
+            return ffi::sqlite3_result_error_nomem(context);
+        }
+        // As in SQLite's own sum, text counts as the number that it starts with.
+        let number = match ffi::sqlite3_value_numeric_type(*values) {
+            ffi::SQLITE_NULL => return,
+            ffi::SQLITE_INTEGER => Cell::Int(ffi::sqlite3_value_int64(*values)),
+            _ => Cell::Real(ffi::sqlite3_value_double(*values)),
+        };
+        sum.write_unaligned(sum.read_unaligned().add(number));
+    }
+}
+
+unsafe extern "C" fn finish_sum(context: *mut ffi::sqlite3_context) {
+    // SAFETY: asked for no bytes, SQLite gives those of `add_to_sum`, or null if there were no rows.
+    unsafe {
+        let sum = ffi::sqlite3_aggregate_context(context, 0).cast::<Sum>();
+        answer(context, if sum.is_null() { None } else { sum.read_unaligned().total() });
+    }
+}
+
+/// # Safety
+/// `value` must be an argument of a running function, and the cell must not outlive that.
+unsafe fn cell<'a>(value: *mut ffi::sqlite3_value) -> Cell<'a> {
+    // SAFETY: the text is checked for null, and its length is asked for after it, as SQLite prescribes.
+    unsafe {
+        match ffi::sqlite3_value_type(value) {
             ffi::SQLITE_INTEGER => Cell::Int(ffi::sqlite3_value_int64(value)),
             ffi::SQLITE_FLOAT => Cell::Real(ffi::sqlite3_value_double(value)),
             ffi::SQLITE_TEXT => match ffi::sqlite3_value_text(value) {
@@ -139,10 +178,22 @@ unsafe extern "C" fn instant(context: *mut ffi::sqlite3_context, count: c_int, v
                 }
             },
             _ => Cell::Null,
-        };
-        if let Some(moment) = Moment::of(cell) {
-            let text = if count == 1 { format!("{:.9}", moment.start()) } else { format!("{moment:.9}") };
-            ffi::sqlite3_result_text(context, text.as_ptr().cast(), text.len() as c_int, ffi::SQLITE_TRANSIENT());
+        }
+    }
+}
+
+/// # Safety
+/// `context` must be that of a running function.
+unsafe fn answer(context: *mut ffi::sqlite3_context, answer: Option<Answer>) {
+    // SAFETY: the caller vouches for the context, and a text is copied at once.
+    unsafe {
+        match answer {
+            None => {}
+            Some(Answer::Int(number)) => ffi::sqlite3_result_int64(context, number),
+            Some(Answer::Real(number)) => ffi::sqlite3_result_double(context, number),
+            Some(Answer::Text(text)) => {
+                ffi::sqlite3_result_text(context, text.as_ptr().cast(), text.len() as c_int, ffi::SQLITE_TRANSIENT());
+            }
         }
     }
 }

@@ -19,6 +19,7 @@ use super::{
     log::{Log, Salt},
     turns::Turns,
 };
+use crate::engine::Found;
 
 /// The file that was last seen at each real path. Locks belong to the whole process, so this does too.
 static SEEN: Mutex<BTreeMap<PathBuf, Seen>> = Mutex::new(BTreeMap::new());
@@ -141,5 +142,27 @@ impl OpenFile {
         let file = Arc::new(Self { path: path.clone(), turns, log: Arc::clone(&log), is_replaced: false.into() });
         all.insert(path, Seen { inode, log, open: Arc::downgrade(&file) });
         Ok(Some(file))
+    }
+}
+
+/// Whether there is a file at `path`, which ends in `name`, and whether it is the one at `home`.
+///
+/// Some file systems ignore case. Where another case of a part of `name` leads somewhere too, its folder must list that part.
+pub(super) fn find(path: &Path, name: &str, home: &Path) -> Found {
+    let is_spelled_so = |part: &Path| {
+        let (Some(folder), Some(own)) = (part.parent(), part.file_name().and_then(|own| own.to_str())) else {
+            return true;
+        };
+        let has_twin =
+            [own.to_lowercase(), own.to_uppercase()].iter().any(|other| other != own && folder.join(other).exists());
+        (own.is_ascii() && !has_twin)
+            || fs::read_dir(folder)
+                .is_ok_and(|mut all| all.any(|entry| entry.is_ok_and(|entry| entry.file_name() == own)))
+    };
+    let mut parts = path.ancestors().take(Path::new(name).components().count());
+    match fs::metadata(path).ok().filter(|found| found.is_file() && parts.all(is_spelled_so)) {
+        None => Found::Missing,
+        Some(found) if fs::metadata(home).is_ok_and(|home| Inode::of(&home) == Inode::of(&found)) => Found::Home,
+        Some(_) => Found::Other,
     }
 }

@@ -1,0 +1,209 @@
+//! All that differs between engines.
+//!
+//! No method has a default, so an engine that is half done does not compile, and none inherits another's SQL.
+
+use connector_core::{Error, async_trait};
+use jiff::civil::DateTime;
+use sea_query::{Expr, SelectStatement};
+use serde_json::Value as Json;
+
+use super::{Cell, Param};
+use crate::{
+    Column, Kind, Operator, Stored, Table,
+    bind::{Binder, Expected, Slot, SlotKind, Test},
+    model::{Part, Sign, Summary},
+    plan::Form,
+    schema::{Digits, Inspector, Type},
+    sql::{Guard, Occasion, Writer},
+    time::Zone,
+};
+
+/// One engine. Each of the four parts is a file in its folder.
+pub(crate) trait Dialect: Catalog + Values + Syntax + Guarding + Send + Sync {}
+
+/// What the engine says of its schemas and tables, and what an operator would say to it.
+#[async_trait]
+pub(crate) trait Catalog {
+    /// The tables and views that can be read.
+    async fn names(&self, inspector: &Inspector) -> Result<Vec<String>, Error>;
+
+    /// `within` is a schema, or empty for the default one.
+    async fn table(&self, inspector: &Inspector, within: &str, name: &str) -> Result<Option<Table>, Error>;
+
+    /// Rows of a table's name and of something that a plan can depend on, in no particular form.
+    async fn facts(&self, inspector: &Inspector, within: &str, tables: &[&str]) -> Result<Vec<[String; 2]>, Error>;
+
+    fn division(&self) -> Division;
+
+    /// Whether there is a schema of exactly this name that is not the engine's own.
+    async fn has_schema(&self, inspector: &Inspector, name: &str) -> Result<bool, Error>;
+
+    /// The same for a database that takes a connection of its own.
+    async fn find_database(&self, inspector: &Inspector, name: &str) -> Result<Found, Error>;
+
+    /// The statements that create an account which can read just these tables. `name` and `password` need no quoting.
+    async fn reader_sql(
+        &self,
+        inspector: &Inspector,
+        tables: &[(&Table, &[Column])],
+        name: &str,
+        password: &str,
+    ) -> Result<Vec<String>, Error>;
+
+    /// The statement that makes an index on these columns, each of which may descend.
+    fn index_sql(&self, name: &str, table: &Table, columns: &[(&Column, bool)]) -> String;
+
+    /// Whether an index on this column gives its order.
+    fn index_orders(&self, column: &Column) -> bool;
+
+    /// Whether every index silently goes on with the primary key.
+    fn indexes_end_with_key(&self) -> bool;
+
+    /// What makes a statement give its plan, and the cell in which that comes.
+    fn explain(&self) -> (&'static str, usize);
+}
+
+/// How an engine can keep tenants apart.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Division {
+    /// A database is a file, and has no schemas.
+    Files,
+    /// A database is a schema, and one connection reaches all of them.
+    Schemas,
+    /// A connection is to one database, which has schemas.
+    DatabasesOfSchemas,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Found {
+    Missing,
+    /// The one in the URL.
+    Home,
+    Other,
+}
+
+/// What the engine's types can do, and how values get in and out.
+pub(crate) trait Values {
+    /// Whether any column can hold dates, in any spelling.
+    fn keeps_dates_loosely(&self) -> bool;
+
+    fn holds_json(&self, of_type: &Type) -> bool;
+
+    /// Whether arithmetic whose result has so many digits is exact and cannot overflow.
+    fn holds_exactly(&self, digits: Digits) -> bool;
+
+    /// Whether a type that is no number has a sum, a mean and extremes.
+    fn adds_up(&self, of_type: &Type) -> bool;
+
+    /// Whether two values can sort as equal and yet differ, as `a` and `A` or `1.0` and `1.00` can.
+    fn has_spellings(&self, of_type: &Type) -> bool;
+
+    /// What to sort by and to compare with a cursor, in place of a value. There is at least one.
+    fn sorts_by(&self, of_type: &Type) -> &'static [Form];
+
+    fn groups_by(&self, of_type: &Type) -> Form;
+
+    /// The type of what [`Syntax::view`] gives.
+    fn type_in(&self, form: Form, of_type: &Type) -> Type;
+
+    /// The test that a value is this tenant's or subject's id, and no other spelling of it. Left to themselves, engines
+    /// take `ACME` for `acme` and `7f3a` for 7. A test's first part is there for the index, and its second for exactness.
+    fn id(&self, of_type: &Type, id: &str, binder: &mut Binder) -> Test;
+
+    /// The test for one of the operators that take one value, on anything but a date.
+    fn test(&self, of_type: &Type, operator: Operator, given: &Json, binder: &mut Binder) -> Result<Test, Expected>;
+
+    /// A time, to compare with [`Form::Instant`].
+    fn instant(&self, time: DateTime) -> Param;
+
+    /// Whether this is a date that the engine stores and the calendar lacks, as tools return it.
+    fn is_odd_date(&self, text: &str) -> bool;
+
+    /// What compares as equal to the value that a cell came from.
+    fn rebound(&self, of_type: &Type, cell: Cell<'_>) -> Option<Param>;
+
+    /// Writes a cell that is not NULL as JSON. Timestamps are shown in `zone` if there is one.
+    fn write(&self, out: &mut Vec<u8>, of_type: &Type, cell: Cell<'_>, zone: Option<&Zone>);
+}
+
+/// A piece of SQL with its type.
+#[derive(Clone, Copy)]
+pub(crate) struct Typed<'a>(pub(crate) &'a Expr, pub(crate) &'a Type);
+
+/// Where an engine's indexes put NULLs, in one direction.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Nulls {
+    Last,
+    /// First, but an index still serves `NULLS LAST`.
+    LastIfAsked,
+    First,
+}
+
+/// How the engine spells things. Whatever is stored in a row, nothing that is built here may fail on it: an engine may
+/// evaluate an expression on another tenant's row before it looks at whose that is.
+pub(crate) trait Syntax {
+    /// Writes a statement, and after it each word with its expression.
+    fn render(&self, select: &SelectStatement, tail: &[(&str, Expr)], writer: &mut Writer<'_>);
+
+    /// The placeholder of a statement's parameter, counted from 1.
+    fn placeholder(&self, number: usize, kind: SlotKind) -> String;
+
+    /// The value for a result, of which at most `characters` and one more leave the engine.
+    fn shown(&self, value: Typed<'_>, characters: Option<usize>) -> Expr;
+
+    fn view(&self, value: Typed<'_>, form: Form, zone: &Zone) -> Expr;
+
+    /// A slot as a value of this type. No cast has a length, so none cuts a value to fit.
+    fn operand(&self, of_type: &Type, slot: Slot) -> Expr;
+
+    fn compare(&self, value: Typed<'_>, operator: Operator, slot: Slot) -> Expr;
+
+    /// Whether such a value can be part of `(a, b) > (x, y)`, and an index then seeks to that.
+    fn seeks_by_row(&self, of_type: &Type) -> bool;
+
+    fn is_null(&self, value: Typed<'_>) -> Expr;
+
+    fn nulls(&self, descending: bool) -> Nulls;
+
+    /// What must be equal between a reference and its key. Under a loose comparison a row could have two parents, of two tenants.
+    fn pairs(&self, through: Typed<'_>, key: Typed<'_>) -> Vec<(Expr, Expr)>;
+
+    /// If reading a column at all, or as JSON, can fail: a condition under which it does not.
+    fn readable(&self, column: Typed<'_>, as_json: bool) -> Option<Expr>;
+
+    /// The timestamp or date that `raw` keeps in this way, or NULL.
+    fn stored(&self, raw: &Expr, stored: Stored, kind: &Kind) -> Expr;
+
+    /// What a document has at `path` if that is text, a float or a boolean as `kind` says, or else NULL.
+    fn json(&self, document: Typed<'_>, path: &[String], kind: &Kind) -> Expr;
+
+    /// An operand for exact arithmetic.
+    fn exact(&self, number: Typed<'_>) -> Expr;
+
+    /// An operand for arithmetic in floats. It is within 150 digits on either side of the point.
+    fn float(&self, number: Typed<'_>) -> Expr;
+
+    /// A decimal that this sign gave, without the noise of how it was computed.
+    fn rounded(&self, decimal: Expr, sign: Sign) -> Expr;
+
+    fn local(&self, time: &Expr, zone: &Zone) -> Expr;
+
+    fn micros(&self, time: &Expr) -> Expr;
+
+    fn part(&self, time: &Expr, part: Part) -> Expr;
+
+    /// A sum, a mean, a least or a greatest value. With any other summary or none, one of the values that are not NULL.
+    fn total(&self, summary: Option<Summary>, value: Typed<'_>) -> Expr;
+}
+
+/// Makes each statement fail if the schema is no longer the one that its plan was made from.
+pub(crate) trait Guarding {
+    fn guard(&self, occasion: &Occasion<'_>) -> Guard;
+
+    /// An expression that changes when the order columns come to sort differently while their types stay the same, as
+    /// under another collation. `None` where they cannot.
+    fn sorting(&self, occasion: &Occasion<'_>) -> Option<Expr>;
+
+    /// Whether the guard asks if each relation's key is still unique. If not, each row's parents are counted instead.
+    fn guards_keys(&self) -> bool;
+}

@@ -1,0 +1,213 @@
+//! The schema of MySQL and MariaDB.
+
+use std::collections::BTreeSet;
+
+use connector_core::{Error, async_trait};
+
+use super::MySql;
+use crate::{
+    Column, Identifier, Kind, Table,
+    engine::{Catalog, Division, Found, quoted},
+    schema::{Digits, Inspector, Native, foreign_keys, indexes, length},
+};
+
+/// Two columns of this many characters, at four bytes each, fill one of InnoDB's index entries.
+const LONGEST_INDEXED: usize = 384;
+/// How much of a longer one is indexed. Even a TINYTEXT allows this.
+const PREFIX: usize = 63;
+const SYSTEM_SCHEMAS: [&str; 4] = ["information_schema", "mysql", "performance_schema", "sys"];
+
+const NAMES: &str = "SELECT table_name FROM information_schema.tables \
+    WHERE table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND table_type <> 'SEQUENCE'";
+const TABLE: &str = "SELECT table_schema, table_name, table_type, table_comment FROM information_schema.tables \
+    WHERE table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND table_name = ?";
+const COLUMNS: &str = "SELECT table_name, column_name, data_type, column_type, is_nullable, column_comment, \
+    character_set_name, collation_name, privileges FROM information_schema.columns \
+    WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position";
+const INDEXES: &str = "SELECT index_name, column_name, IF(non_unique, '0', '1'), IF(index_name = 'PRIMARY', '1', '0'), \
+    IF(collation = 'D', '1', '0') FROM information_schema.statistics WHERE table_schema = ? AND table_name = ? ORDER BY index_name, seq_in_index";
+const FOREIGN_KEYS: &str = "SELECT constraint_name, column_name, IF(referenced_table_schema = DATABASE(), \
+    referenced_table_name, CONCAT(referenced_table_schema, '.', referenced_table_name)), referenced_column_name, \
+    IF(constraint_name IN (SELECT r.constraint_name FROM information_schema.referential_constraints r \
+    WHERE r.constraint_schema = ? AND r.table_name = ? AND r.delete_rule = 'SET NULL'), '1', '0') \
+    FROM information_schema.key_column_usage WHERE table_schema = ? AND table_name = ? \
+    AND referenced_table_name IS NOT NULL ORDER BY constraint_name, ordinal_position";
+/// MariaDB's JSON is text with such a check.
+const CHECKS: &str =
+    "SELECT check_clause FROM information_schema.check_constraints WHERE constraint_schema = ? AND table_name = ?";
+
+/// For each part of the catalog that a plan depends on: its table, its column for the schema, and what it says.
+const FACTS: [[&str; 3]; 4] = [
+    ["columns", "table_schema", "column_name, column_type, is_nullable, collation_name, privileges"],
+    ["statistics", "table_schema", "index_name, non_unique, seq_in_index, column_name"],
+    ["referential_constraints", "constraint_schema", "constraint_name, delete_rule"],
+    // This one is MariaDB's alone.
+    ["check_constraints", "constraint_schema", "check_clause"],
+];
+
+#[async_trait]
+impl Catalog for MySql {
+    async fn names(&self, inspector: &Inspector) -> Result<Vec<String>, Error> {
+        Ok(inspector.rows::<1>(NAMES, &[inspector.within("")]).await?.into_flattened())
+    }
+
+    async fn table(&self, inspector: &Inspector, within: &str, name: &str) -> Result<Option<Table>, Error> {
+        // These tables may compare names without regard to case.
+        let found = inspector.rows(TABLE, &[within, name]).await?.into_iter().find(|row: &[String; 4]| row[1] == name);
+        let Some([within, _, kind, comment]) = found else { return Ok(None) };
+        let names = [within.as_str(), name];
+        let checks: Vec<[String; 1]> =
+            if is_mariadb(inspector).await? { inspector.rows(CHECKS, &names).await? } else { vec![] };
+        let mut rows: Vec<[String; 9]> = inspector.rows(COLUMNS, &names).await?;
+        rows.retain(|row| row[0] == name);
+        let is_view = kind.contains("VIEW");
+        Ok(Some(Table {
+            name: Identifier(name.into()),
+            is_view,
+            comment: if is_view { String::new() } else { comment },
+            writable: rows.iter().any(|row| row[8].contains("insert") || row[8].contains("update")),
+            columns: rows.into_iter().map(|row| column(row, checks.as_flattened())).collect(),
+            indexes: indexes(&inspector.rows(INDEXES, &names).await?),
+            foreign_keys: foreign_keys(&inspector.rows(FOREIGN_KEYS, &names.repeat(2)).await?),
+            row_security: false,
+            schema: Identifier(within),
+        }))
+    }
+
+    async fn facts(&self, inspector: &Inspector, within: &str, tables: &[&str]) -> Result<Vec<[String; 2]>, Error> {
+        let parts = if is_mariadb(inspector).await? { &FACTS[..] } else { &FACTS[..3] };
+        let names = vec!["?"; tables.len()].join(", ");
+        let select = |[part, schema, facts]: &[&str; 3]| {
+            format!(
+                "SELECT CAST(table_name AS BINARY), CAST(CONCAT_WS(' ', {facts}) AS BINARY) FROM information_schema.{part} \
+             WHERE {schema} = COALESCE(NULLIF(?, ''), DATABASE()) AND table_name IN ({names})"
+            )
+        };
+        let sql = parts.iter().map(select).collect::<Vec<_>>().join(" UNION ALL ");
+        inspector.rows(&sql, &[&[within], tables].concat().repeat(parts.len())).await
+    }
+
+    fn division(&self) -> Division {
+        Division::Schemas
+    }
+
+    async fn has_schema(&self, inspector: &Inspector, name: &str) -> Result<bool, Error> {
+        // No name has a character outside the Basic Multilingual Plane, and the server fails on comparing with one.
+        if SYSTEM_SCHEMAS.contains(&name.to_lowercase().as_str())
+            || name.chars().any(|character| character > '\u{ffff}')
+        {
+            return Ok(false);
+        }
+        let question = "SELECT schema_name FROM information_schema.schemata WHERE schema_name = ?";
+        Ok(inspector.rows::<1>(question, &[name]).await?.iter().any(|[found]| found == name))
+    }
+
+    async fn find_database(&self, _: &Inspector, _: &str) -> Result<Found, Error> {
+        Ok(Found::Missing)
+    }
+
+    async fn reader_sql(
+        &self,
+        _: &Inspector,
+        tables: &[(&Table, &[Column])],
+        name: &str,
+        password: &str,
+    ) -> Result<Vec<String>, Error> {
+        let tables: BTreeSet<_> = tables.iter().map(|(table, _)| qualified(table)).collect();
+        let grants = tables.iter().map(|table| format!("GRANT SELECT ON {table} TO {name};"));
+        Ok([format!("CREATE USER {name} IDENTIFIED BY '{password}';")].into_iter().chain(grants).collect())
+    }
+
+    fn index_sql(&self, name: &str, table: &Table, columns: &[(&Column, bool)]) -> String {
+        let part = |(column, descends): &(&Column, bool)| {
+            let prefix = if self.index_orders(column) { String::new() } else { format!("({PREFIX})") };
+            format!("{}{prefix}{}", quoted('`', column.name.as_str()), if *descends { " DESC" } else { "" })
+        };
+        let columns: Vec<String> = columns.iter().map(part).collect();
+        format!("CREATE INDEX {name} ON {} ({});", qualified(table), columns.join(", "))
+    }
+
+    /// Only the start of a long text fits into an index.
+    fn index_orders(&self, column: &Column) -> bool {
+        let is_unbounded = column.native.name.ends_with("text") || column.native.name.ends_with("blob");
+        !is_unbounded && column.length.is_none_or(|length| length <= LONGEST_INDEXED)
+    }
+
+    fn indexes_end_with_key(&self) -> bool {
+        true
+    }
+
+    fn explain(&self) -> (&'static str, usize) {
+        ("EXPLAIN FORMAT=JSON", 0)
+    }
+}
+
+/// The check that makes a text column JSON on MariaDB, as its catalog spells it.
+pub(super) fn mariadb_json_check(column: &Identifier) -> String {
+    format!("json_valid({})", quoted('`', column.as_str()))
+}
+
+fn qualified(table: &Table) -> String {
+    format!("{}.{}", quoted('`', table.schema.as_str()), quoted('`', table.name.as_str()))
+}
+
+async fn is_mariadb(inspector: &Inspector) -> Result<bool, Error> {
+    Ok(inspector.version("SELECT VERSION()").await?.contains("MariaDB"))
+}
+
+fn column([_, name, native, full, nullable, comment, charset, collation, _]: [String; 9], checks: &[String]) -> Column {
+    let name = Identifier(name);
+    let kind = match native.as_str() {
+        _ if checks.contains(&mariadb_json_check(&name)) => Kind::Json,
+        "tinyint" | "smallint" | "mediumint" | "int" | "year" => Kind::Integer { wide: false },
+        "bigint" | "bit" => Kind::Integer { wide: true },
+        "decimal" => Kind::Decimal,
+        "float" | "double" => Kind::Float { single: native == "float" },
+        "char" | "varchar" | "tinytext" | "text" | "mediumtext" | "longtext" | "set" => Kind::Text,
+        // The schema shows `?` for a character outside the Basic Multilingual Plane.
+        "enum" if full.contains('?') => Kind::Text,
+        "enum" => Kind::Enum(labels(&full)),
+        "uuid" => Kind::Uuid,
+        "date" => Kind::Date,
+        "time" => Kind::Time { zoned: false },
+        "datetime" | "timestamp" => Kind::Timestamp { zoned: native == "timestamp" },
+        "json" => Kind::Json,
+        "binary" | "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob" | "vector" => Kind::Bytes,
+        // What is left is addresses and geometry.
+        _ => Kind::Other { ordered: native.starts_with("inet") },
+    };
+    let given = |name: String| (!name.is_empty()).then_some(Identifier(name));
+    let native = Native {
+        name: if full == "binary(16)" { full.clone() } else { native },
+        digits: match kind {
+            Kind::Integer { .. } => Some(Digits::INTEGER),
+            Kind::Decimal => Digits::of(&full),
+            _ => None,
+        },
+        charset: given(charset),
+        collation: given(collation),
+        declared: full,
+        ..Native::default()
+    };
+    Column { name, kind, length: length(&native.declared), nullable: nullable == "YES", comment, native }
+}
+
+/// Reads `enum('a','it''s')`.
+fn labels(declared: &str) -> Vec<String> {
+    let (mut labels, mut quoted) = (Vec::<String>::new(), false);
+    let mut characters = declared.chars().peekable();
+    while let Some(character) = characters.next() {
+        match (character, labels.last_mut().filter(|_| quoted)) {
+            ('\'', None) => {
+                quoted = true;
+                labels.push(String::new());
+            }
+            ('\'', Some(label)) if characters.next_if_eq(&'\'').is_some() => label.push('\''),
+            ('\'', Some(_)) => quoted = false,
+            ('\\', Some(label)) => label.extend(characters.next().map(|c| if c == 'n' { '\n' } else { c })),
+            (other, Some(label)) => label.push(other),
+            (_, None) => {}
+        }
+    }
+    labels
+}

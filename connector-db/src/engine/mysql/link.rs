@@ -1,0 +1,214 @@
+//! Connections to MySQL and MariaDB.
+
+use std::{
+    path::{Path, PathBuf},
+    pin::Pin,
+    sync::Arc,
+};
+
+use connector_core::{
+    Error, ErrorKind, async_trait,
+    database::{Protocol, Route, ServerUrl},
+};
+use futures_util::{StreamExt, TryStreamExt};
+use sqlx::{
+    AssertSqlSafe, Column, ConnectOptions, Connection, MySqlConnection, Row as _, TypeInfo, ValueRef,
+    mysql::{MySqlConnectOptions, MySqlDatabaseError, MySqlRow},
+    raw_sql,
+};
+
+use super::guard::WireType;
+use crate::{
+    InvalidDatabase,
+    engine::{Cell, Engine, Fault, Job, Link, Locks, Row, Sink, Statement, feed, is_about_tls, query},
+};
+
+/// The mode is replaced, so that the server's cannot change what our SQL means or refuse a stored zero date. Sorting
+/// looks at more of a text than a cursor can hold, and a mean keeps twenty more digits than its column.
+const SET_UP: &str = "SET SESSION sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1, max_sort_length = 8192, \
+                      div_precision_increment = 20; SET SESSION TRANSACTION READ ONLY";
+const IDENTIFY: &str = "SELECT CAST(CONNECTION_ID() AS SIGNED), CONCAT(@@hostname, ':', @@port), CAST(VERSION() LIKE '%MariaDB%' AS SIGNED)";
+
+#[derive(Clone)]
+pub(crate) struct Server(Arc<ServerUrl>);
+
+impl Server {
+    pub(crate) fn new(url: &str, folder: &Path) -> Result<Self, InvalidDatabase> {
+        Ok(Self(Arc::new(ServerUrl::parse(Protocol::MySql, url, folder)?)))
+    }
+
+    async fn open(&self) -> Result<MySqlLink, Error> {
+        let connection = self.0.connect(log_in, is_about_tls).await.map_err(Error::unavailable)?;
+        self.set_up(connection).await.map_err(Error::unavailable)
+    }
+
+    async fn set_up(&self, mut connection: MySqlConnection) -> Result<MySqlLink, sqlx::Error> {
+        raw_sql(SET_UP).execute(&mut connection).await?;
+        let row = raw_sql(IDENTIFY).fetch_one(&mut connection).await?;
+        let (id, server, mariadb) = (row.try_get(0)?, row.try_get_unchecked(1)?, row.try_get::<i64, _>(2)? == 1);
+        if mariadb {
+            // The cache finds a subquery's answer by the collation of its parameter, so `K` would get the parent of `k`.
+            raw_sql("SET SESSION optimizer_switch = 'subquery_cache=off'").execute(&mut connection).await?;
+        } else {
+            // MySQL sorts a JSON value along with its row, and fails if one does not fit. It takes this memory only as needed.
+            raw_sql("SET SESSION sort_buffer_size = 33554432").execute(&mut connection).await?;
+        }
+        Ok(MySqlLink { engine: self.clone(), connection, id, server, mariadb })
+    }
+}
+
+async fn log_in(route: Route) -> Result<MySqlConnection, sqlx::Error> {
+    let mut options = MySqlConnectOptions::from_url(&route.url)?;
+    if let Some(relay) = route.relay {
+        options = options.host(&relay.address.ip().to_string()).port(relay.address.port());
+        options = options.ssl_client_cert_from_pem(relay.certificate).ssl_client_key_from_pem(relay.key);
+    }
+    // The server caps prepared statements across all of its clients, at 16,382 by default.
+    options.statement_cache_capacity(128).disable_statement_logging().connect().await
+}
+
+#[async_trait]
+impl Engine for Server {
+    /// One connection reaches every database, since statements name them.
+    async fn connect(&self, _: Option<&str>) -> Result<Box<dyn Link>, Error> {
+        Ok(Box::new(self.open().await?))
+    }
+
+    fn server(&self) -> String {
+        self.0.server()
+    }
+
+    fn file(&self, _: Option<&str>) -> Option<PathBuf> {
+        None
+    }
+}
+
+struct MySqlLink {
+    engine: Server,
+    connection: MySqlConnection,
+    id: i64,
+    server: Vec<u8>,
+    mariadb: bool,
+}
+
+impl MySqlLink {
+    /// Gives a statement the job's limits, which last for that one. Each server ignores the other's spelling.
+    fn bounds(&self, job: &Job) -> impl Fn(Statement) -> Statement + use<> {
+        let waits = job.locks == Locks::Wait;
+        let (before, hint) = if self.mariadb {
+            let locks = if waits { "" } else { ", lock_wait_timeout = 0" };
+            (format!("SET STATEMENT max_statement_time = {}{locks} FOR ", job.timeout.as_secs_f64()), "SELECT".into())
+        } else {
+            // MySQL takes no less than a second.
+            let locks = if waits { "" } else { " SET_VAR(lock_wait_timeout = 1)" };
+            (String::new(), format!("SELECT /*+ MAX_EXECUTION_TIME({}){locks} */", job.timeout.as_millis()))
+        };
+        move |statement| Statement {
+            text: format!("{before}{}", statement.text.replacen("SELECT", &hint, 1)).into(),
+            ..statement
+        }
+    }
+}
+
+#[async_trait]
+impl Link for MySqlLink {
+    async fn run(&mut self, job: Job, sink: Sink<'_>) -> Result<(), Fault> {
+        let bounded = self.bounds(&job);
+        let timed_query = |statement| query(bounded(statement));
+        let types = job.witness.as_ref().map(|witness| witness.types.as_slice());
+        let mut is_witnessed = false;
+        for statement in job.statements {
+            let mut rows = timed_query(statement).fetch(&mut self.connection).map_err(translate).peekable();
+            is_witnessed = false;
+            if let (Some(Ok(first)), Some(types)) = (Pin::new(&mut rows).peek().await, types) {
+                is_witnessed = true;
+                if let Err(stale) = check_witness(first, types) {
+                    return feed(rows, &mut |_| Ok(false)).await.and(Err(stale));
+                }
+            }
+            if !feed(rows, sink).await? {
+                break;
+            }
+        }
+        match job.witness {
+            Some(witness) if !is_witnessed => {
+                let rows =
+                    timed_query(witness.alone.clone()).fetch_all(&mut self.connection).await.map_err(translate)?;
+                rows.iter().try_for_each(|row| check_witness(row, &witness.types))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn ping(&mut self) -> bool {
+        self.connection.ping().await.is_ok()
+    }
+
+    async fn abort(self: Box<Self>) -> Option<Box<dyn Link>> {
+        let mut other = self.engine.open().await.ok()?;
+        // Behind a load balancer, the same id on another server is someone else's.
+        if other.server == self.server {
+            raw_sql(AssertSqlSafe(format!("KILL {}", self.id))).execute(&mut other.connection).await.ok()?;
+        }
+        drop(self);
+        Some(Box::new(other))
+    }
+
+    async fn close(self: Box<Self>) {
+        let _ = self.connection.close().await;
+    }
+}
+
+impl Row for MySqlRow {
+    fn cell(&self, index: usize) -> Result<Cell<'_>, Error> {
+        let value = self.try_get_raw(index).map_err(Error::internal)?;
+        match value.type_info().name() {
+            _ if value.is_null() => Ok(Cell::Null),
+            "FLOAT" => self.try_get_unchecked::<f32, _>(index).map(|number| Cell::Real(number.into())),
+            "DOUBLE" => self.try_get_unchecked(index).map(Cell::Real),
+            _ => self.try_get_unchecked(index).map(Cell::Text),
+        }
+        .map_err(Error::internal)
+    }
+}
+
+/// Holds the last cells of a row against the types that were planned for. See [`Witness`](crate::engine::Witness).
+fn check_witness(row: &MySqlRow, planned: &[String]) -> Result<(), Fault> {
+    let last = row.len() - 1;
+    let cells = row.columns()[..last].iter().rev();
+    for (cell, planned) in cells.zip(planned.iter().rev()) {
+        let found = cell.type_info().name();
+        if WireType::of_column(found) != WireType::of_column(planned) {
+            return Err(Fault::Stale(format!("a column of the type {planned} has become {found}")));
+        }
+    }
+    match row.try_get_unchecked(last) {
+        Ok(1_i64) => Ok(()),
+        _ => Err(Fault::Stale("a column's definition or a key has changed".into())),
+    }
+}
+
+fn translate(error: sqlx::Error) -> Fault {
+    let database = error.as_database_error().and_then(|error| error.try_downcast_ref::<MySqlDatabaseError>());
+    let Some(error) = database else { return Fault::Lost(Error::unavailable(error)) };
+    match (error.number(), error.code().unwrap_or_default()) {
+        (1969 | 3024, _) => Fault::Refused(ErrorKind::Timeout.into()),
+        // A column or a table is gone, a key has two rows, collations no longer go together, a view is broken, or the
+        // table has changed under the statement.
+        (1054 | 1146 | 1242 | 1267 | 1356 | 1412 | 1615, _) => Fault::Stale(error.message().into()),
+        (1205, _) => Fault::Locked,
+        (1040 | 1053 | 1213 | 1317 | 1461 | 1927, _) | (_, "08S01") => Fault::Lost(Error::unavailable(error.message())),
+        (1038, _) => Fault::Refused(
+            Error::from(ErrorKind::TooLarge).with_cause("a JSON value is too large for the server to sort its row"),
+        ),
+        (1449, _) => Fault::Refused(Error::internal(error.message())),
+        (_, state) if state.starts_with("42") || state.starts_with("25") => {
+            Fault::Refused(Error::internal(error.message()))
+        }
+        // Other messages can quote a value, so only the number is kept.
+        (number @ (1292 | 1525), _) => {
+            Fault::Refused(Error::from(ErrorKind::InvalidInput).with_cause(format!("error {number}")))
+        }
+        (number, _) => Fault::Lost(Error::internal(format!("error {number}"))),
+    }
+}

@@ -1,0 +1,22 @@
+//! MySQL and MariaDB.
+
+mod catalog;
+mod guard;
+mod link;
+mod syntax;
+mod values;
+
+pub(super) use link::Server;
+use sea_query::Expr;
+
+use super::Dialect;
+use crate::sql::{Marks, fill};
+
+pub(super) struct MySql;
+
+impl Dialect for MySql {}
+
+/// SQL in which `$1` and so on stand for `operands`.
+fn sql(template: &str, operands: &[&Expr]) -> Expr {
+    fill(Marks::InOrder, template, operands)
+}

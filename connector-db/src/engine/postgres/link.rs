@@ -1,0 +1,274 @@
+//! Connections to PostgreSQL, directly or through a pooler.
+//!
+//! A backend that was started for us alone is made read-only and given its timeout in the start-up packet, and then
+//! a call is one round trip. Behind a pooler, and where a call needs settings of its own, the call is a read-only
+//! transaction whose settings end with it.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use connector_core::{
+    Error, ErrorKind, async_trait,
+    database::{ConnectError, Protocol, Route, ServerUrl},
+    random,
+};
+use futures_util::TryStreamExt;
+use sqlx::{
+    AssertSqlSafe, ConnectOptions, Connection, PgConnection, Row as _, ValueRef,
+    postgres::{PgConnectOptions, PgDatabaseError, PgRow},
+    query, raw_sql,
+};
+
+use crate::{
+    InvalidDatabase,
+    engine::{self, Cell, Engine, Fault, Job, Link, Locks, Row, Sink, Statement, feed, is_about_tls},
+};
+
+/// Names a backend. The server's start time tells it from one with the same number on another server.
+const BACKEND: &str = "pg_backend_pid(), pg_postmaster_start_time()::text";
+/// A stricter level takes its snapshot before it waits for a table, and then finds one that was rewritten empty.
+const ISOLATION: &str = "read committed";
+/// How many statements a connection keeps prepared. Each takes some tens of kilobytes of its backend's memory.
+const PREPARED: usize = 512;
+
+#[derive(Clone)]
+pub(crate) struct Server {
+    server: Arc<ServerUrl>,
+    /// In place of the URL's.
+    database: Option<Arc<str>>,
+    timeout: Duration,
+    refuses_options: Arc<AtomicBool>,
+}
+
+impl Server {
+    pub(crate) fn new(url: &str, folder: &Path, timeout: Duration) -> Result<Self, InvalidDatabase> {
+        let server = Arc::new(ServerUrl::parse(Protocol::Postgres, url, folder)?);
+        Ok(Self { server, database: None, timeout, refuses_options: Arc::default() })
+    }
+
+    async fn open(&self) -> Result<PgLink, Error> {
+        if !self.refuses_options.load(Ordering::Relaxed) {
+            let mark = u128::from_be_bytes(random()).to_string();
+            let own = [
+                ("default_transaction_read_only", "on".into()),
+                ("default_transaction_isolation", ISOLATION.into()),
+                ("porthole.connection", mark.clone()),
+            ];
+            match self.log_in(&[&own[..], &guards(self.timeout)].concat()).await {
+                Ok(connection) => match self.identify(connection, &mark).await {
+                    Err(error) if may_be_a_pooler_s(&error) => {}
+                    outcome => return outcome.map_err(Error::unavailable),
+                },
+                Err(error) if error.driver().is_some_and(may_be_a_pooler_s) => {}
+                Err(error) => return Err(Error::unavailable(error)),
+            }
+        }
+        let connection = self.log_in(&[]).await.map_err(Error::unavailable)?;
+        self.refuses_options.store(true, Ordering::Relaxed);
+        Ok(PgLink { engine: self.clone(), connection, own: false, backend: None, plans_anew: false })
+    }
+
+    async fn log_in(&self, settings: &[(&'static str, String)]) -> Result<PgConnection, ConnectError<sqlx::Error>> {
+        let open = |route: Route| {
+            let settings = settings.to_vec();
+            async move {
+                let mut options = PgConnectOptions::from_url(&route.url)?.extra_float_digits(None);
+                if let Some(relay) = route.relay {
+                    options = options.hostaddr(relay.address.ip()).port(relay.address.port());
+                    options = options.ssl_client_cert_from_pem(relay.certificate).ssl_client_key_from_pem(relay.key);
+                }
+                if let Some(database) = &self.database {
+                    options = options.database(database);
+                }
+                if options.get_application_name().is_none() {
+                    options = options.application_name("porthole");
+                }
+                if !settings.is_empty() {
+                    options = options.options(settings);
+                }
+                options.statement_cache_capacity(PREPARED).disable_statement_logging().connect().await
+            }
+        };
+        self.server.connect(open, is_about_tls).await
+    }
+
+    /// Finds out whether the backend is ours alone. A pooler may drop the start-up settings, or replay them with SET on
+    /// a backend that others use too.
+    async fn identify(&self, mut connection: PgConnection, mark: &str) -> Result<PgLink, sqlx::Error> {
+        let check = format!(
+            "SELECT {BACKEND}, current_setting('porthole.connection', true), \
+             (SELECT source FROM pg_catalog.pg_settings WHERE name = 'default_transaction_read_only')"
+        );
+        let row = raw_sql(AssertSqlSafe(check)).fetch_one(&mut connection).await?;
+        let own = row.try_get::<Option<&str>, _>(2)? == Some(mark) && row.try_get::<&str, _>(3)? == "client";
+        let backend = own.then_some((row.try_get(0)?, row.try_get(1)?));
+        Ok(PgLink { engine: self.clone(), connection, own, backend, plans_anew: false })
+    }
+}
+
+/// Whether a pooler could mean by this that it takes no start-up settings. That is any refusal but a wrong password, a
+/// missing database, or a server that is full or stopping.
+fn may_be_a_pooler_s(error: &sqlx::Error) -> bool {
+    let Some(refusal) = error.as_database_error() else { return false };
+    !matches!(refusal.code().unwrap_or_default().get(..2), Some("28" | "3D" | "53" | "57"))
+}
+
+#[async_trait]
+impl Engine for Server {
+    async fn connect(&self, database: Option<&str>) -> Result<Box<dyn Link>, Error> {
+        Ok(Box::new(Self { database: database.map(Into::into), ..self.clone() }.open().await?))
+    }
+
+    fn server(&self) -> String {
+        self.server.server()
+    }
+
+    fn file(&self, _: Option<&str>) -> Option<PathBuf> {
+        None
+    }
+}
+
+struct PgLink {
+    engine: Server,
+    connection: PgConnection,
+    /// Whether the backend is ours for as long as the connection lasts.
+    own: bool,
+    /// The backend, while it is certain to be ours.
+    backend: Option<(i32, String)>,
+    /// Whether the backend is set to plan a prepared statement anew for each call.
+    plans_anew: bool,
+}
+
+impl PgLink {
+    async fn begin(&mut self, mut settings: Vec<(String, String)>, timeout: Duration) -> Result<(), sqlx::Error> {
+        raw_sql(AssertSqlSafe(format!("BEGIN ISOLATION LEVEL {ISOLATION} READ ONLY")))
+            .execute(&mut self.connection)
+            .await?;
+        // Ours come last, so that none of the application's can undo them.
+        let formats = [("TimeZone", "UTC".into()), ("DateStyle", "ISO".into()), ("transaction_read_only", "on".into())];
+        settings.extend(guards(timeout).into_iter().chain(formats).map(|(name, value)| (name.to_owned(), value)));
+        let calls: String =
+            (0..settings.len()).map(|n| format!(", set_config(${}, ${}, true)", 2 * n + 1, 2 * n + 2)).collect();
+        let mut set = query(AssertSqlSafe(format!("SELECT {BACKEND}{calls}"))).persistent(self.own);
+        for (name, value) in settings {
+            set = set.bind(name).bind(value);
+        }
+        let row = set.fetch_one(&mut self.connection).await?;
+        self.backend = Some((row.try_get(0)?, row.try_get(1)?));
+        Ok(())
+    }
+
+    async fn read(&mut self, statements: Vec<Statement>, sink: Sink<'_>) -> Result<(), Fault> {
+        for statement in statements {
+            // A named statement behind a pooler could meet another client's of the same name.
+            let query = engine::query(Statement { is_kept: statement.is_kept && self.own, ..statement });
+            if !feed(query.fetch(&mut self.connection).map_err(translate), sink).await? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn end(&mut self) -> Result<(), sqlx::Error> {
+        self.backend.take_if(|_| !self.own);
+        raw_sql("ROLLBACK").execute(&mut self.connection).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Link for PgLink {
+    async fn run(&mut self, mut job: Job, sink: Sink<'_>) -> Result<(), Fault> {
+        let statements = job.statements;
+        // Behind a pooler nothing is kept prepared. Our own reading of the schema does not care, and leaves this as it is.
+        if self.own && job.witness.is_some() && job.plans_anew != self.plans_anew {
+            let set = if job.plans_anew { "SET plan_cache_mode = force_custom_plan" } else { "RESET plan_cache_mode" };
+            raw_sql(set).execute(&mut self.connection).await.map_err(|error| Fault::Lost(Error::unavailable(error)))?;
+            self.plans_anew = job.plans_anew;
+        }
+        if job.locks == Locks::GiveUp {
+            job.session.push(("lock_timeout".into(), "10ms".into()));
+        }
+        if self.own && job.session.is_empty() && job.timeout == self.engine.timeout {
+            return self.read(statements, sink).await;
+        }
+        let outcome = match self.begin(job.session, job.timeout).await {
+            Ok(()) => self.read(statements, sink).await,
+            Err(error) => Err(translate(error)),
+        };
+        match outcome {
+            // Outside a transaction the driver prepares anew by itself. In one, the old statement would fail for good.
+            Err(Fault::Stale(_)) => self.end().await.and(self.connection.clear_cached_statements().await),
+            Err(Fault::Lost(_)) => Ok(()),
+            Ok(()) | Err(Fault::Refused(_) | Fault::Locked) => self.end().await,
+        }
+        .map_err(|error| Fault::Lost(Error::unavailable(error)))?;
+        outcome
+    }
+
+    async fn ping(&mut self) -> bool {
+        self.connection.ping().await.is_ok()
+    }
+
+    async fn abort(self: Box<Self>) -> Option<Box<dyn Link>> {
+        // Our connection stays open until this is done, so the backend cannot pass to someone else.
+        let (pid, started) = self.backend.clone()?;
+        let mut other = self.engine.open().await.ok()?;
+        other.begin(Vec::new(), self.engine.timeout).await.ok()?;
+        let stop = query("SELECT pg_terminate_backend($1) WHERE pg_postmaster_start_time()::text = $2");
+        stop.bind(pid).bind(started).persistent(false).execute(&mut other.connection).await.ok()?;
+        other.end().await.ok()?;
+        drop(self);
+        Some(Box::new(other))
+    }
+
+    async fn close(self: Box<Self>) {
+        let _ = self.connection.close().await;
+    }
+}
+
+impl Row for PgRow {
+    fn cell(&self, index: usize) -> Result<Cell<'_>, Error> {
+        let value = self.try_get_raw(index).map_err(Error::internal)?;
+        if value.is_null() { Ok(Cell::Null) } else { value.as_bytes().map(Cell::Text).map_err(Error::internal) }
+    }
+}
+
+/// Settings that every query runs under, whatever the server's or the role's defaults are.
+fn guards(timeout: Duration) -> [(&'static str, String); 4] {
+    [
+        ("statement_timeout", timeout.as_millis().to_string()),
+        ("extra_float_digits", "3".into()),
+        ("bytea_output", "hex".into()),
+        // The planner overrates our looks at the catalog, and would compile them anew each second.
+        ("jit", "off".into()),
+    ]
+}
+
+fn translate(error: sqlx::Error) -> Fault {
+    let sqlx::Error::Database(error) = error else { return Fault::Lost(Error::unavailable(error)) };
+    let code = error.code().unwrap_or_default();
+    match (&*code, code.get(..2).unwrap_or_default()) {
+        ("57014", _) => Fault::Refused(ErrorKind::Timeout.into()),
+        // A table, schema, column or operator is gone, types no longer go together, or a result has another type.
+        ("42P01" | "3F000" | "42703" | "42883" | "42804" | "42846" | "0A000", _) => {
+            Fault::Stale(error.message().into())
+        }
+        ("55P03", _) => Fault::Locked,
+        // A type that the statement names is gone. The other cause of this code, a setting that is missing, has no position.
+        ("42704", _) if error.try_downcast_ref::<PgDatabaseError>().is_some_and(|error| error.position().is_some()) => {
+            Fault::Stale(error.message().into())
+        }
+        ("42704", _) => Fault::Refused(Error::internal(format!("SQLSTATE {code}: {}", error.message()))),
+        (_, "08" | "40" | "53" | "55" | "57" | "58") => Fault::Lost(Error::unavailable(error.message())),
+        (_, "25" | "42") => Fault::Refused(Error::internal(error.message())),
+        // Other messages can quote a value, so only the code is kept.
+        (_, "22") => Fault::Refused(Error::from(ErrorKind::InvalidInput).with_cause(format!("SQLSTATE {code}"))),
+        _ => Fault::Lost(Error::internal(format!("SQLSTATE {code}"))),
+    }
+}

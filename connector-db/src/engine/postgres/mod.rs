@@ -1,0 +1,22 @@
+//! PostgreSQL.
+
+mod catalog;
+mod guard;
+mod link;
+mod syntax;
+mod values;
+
+pub(super) use link::Server;
+use sea_query::Expr;
+
+use super::Dialect;
+use crate::sql::{Marks, fill};
+
+pub(super) struct Postgres;
+
+impl Dialect for Postgres {}
+
+/// SQL in which `$1` and so on stand for `operands`.
+fn sql(template: &str, operands: &[&Expr]) -> Expr {
+    fill(Marks::Numbered, template, operands)
+}

@@ -1,0 +1,153 @@
+//! The functions that we give SQLite. None of them fails: what makes no sense gives NULL.
+
+use std::ffi::CStr;
+
+use jiff::{ToSpan, civil::date};
+
+use crate::{
+    Stored,
+    bind::scalar::fold,
+    engine::Cell,
+    time::{Moment, Zone},
+};
+
+pub(super) enum Answer {
+    Int(i64),
+    Real(f64),
+    Text(String),
+}
+
+/// Arguments that were not given are NULL.
+pub(super) type Scalar = fn([Cell<'_>; 3]) -> Option<Answer>;
+
+pub(super) static SCALARS: [(&CStr, Scalar); 8] = [
+    (c"porthole_instant", instant),
+    (c"porthole_moment", moment),
+    (c"porthole_stored", stored),
+    (c"porthole_local", local),
+    (c"porthole_micros", micros),
+    (c"porthole_part", part),
+    (c"porthole_has", has),
+    (c"porthole_round", round),
+];
+pub(super) const SUM: &CStr = c"porthole_sum";
+
+/// What a date means, as UTC text that sorts by time. With a zone, a date alone is the start of that day there.
+fn instant([value, zone, _]: [Cell<'_>; 3]) -> Option<Answer> {
+    let time = match (Moment::of(value)?, text(zone)) {
+        (Moment::Day(day), Some(zone)) => Zone::named(zone)?.utc(day.into()),
+        (moment, _) => moment.start(),
+    };
+    Some(Answer::Text(format!("{time:.9}")))
+}
+
+/// The same, but the text also keeps whether there was a time and a zone.
+fn moment([value, ..]: [Cell<'_>; 3]) -> Option<Answer> {
+    Some(Answer::Text(format!("{:.9}", Moment::of(value)?)))
+}
+
+fn stored([value, how, _]: [Cell<'_>; 3]) -> Option<Answer> {
+    let how = [Stored::Text, Stored::Unix, Stored::UnixMs, Stored::Julian]
+        .into_iter()
+        .find(|known| Some(name_of(*known)) == text(how))?;
+    Some(Answer::Text(format!("{:.9}", Moment::stored(value, how)?)))
+}
+
+pub(super) fn name_of(stored: Stored) -> &'static str {
+    match stored {
+        Stored::Text => "text",
+        Stored::Unix => "unix",
+        Stored::UnixMs => "unix_ms",
+        Stored::Julian => "julian",
+    }
+}
+
+/// A date alone is not shifted.
+fn local([value, zone, _]: [Cell<'_>; 3]) -> Option<Answer> {
+    Some(Answer::Text(match Moment::of(value)? {
+        Moment::Day(day) => day.to_string(),
+        moment => Zone::named(text(zone)?)?.local(moment.start()).to_string(),
+    }))
+}
+
+fn micros([value, ..]: [Cell<'_>; 3]) -> Option<Answer> {
+    Moment::of(value)?.start().duration_since(date(1970, 1, 1).into()).as_micros().try_into().ok().map(Answer::Int)
+}
+
+fn part([value, part, _]: [Cell<'_>; 3]) -> Option<Answer> {
+    let time = Moment::of(value)?.start();
+    let day = time.date();
+    Some(match text(part)? {
+        "day" => Answer::Text(day.to_string()),
+        "week" => Answer::Text(day.checked_sub(day.weekday().to_monday_zero_offset().days()).ok()?.to_string()),
+        "month" => Answer::Text(format!("{:04}-{:02}", day.year(), day.month())),
+        "quarter" => Answer::Text(format!("{:04}-Q{}", day.year(), (day.month() + 2) / 3)),
+        "year" => Answer::Text(format!("{:04}", day.year())),
+        "hour" => Answer::Int(time.hour().into()),
+        "weekday" => Answer::Int(day.weekday().to_monday_one_offset().into()),
+        _ => return None,
+    })
+}
+
+/// Whether a text has another as its `prefix`, as its `suffix` or anywhere, in any case. SQLite's own `LIKE` knows only ASCII.
+fn has([value, needle, place]: [Cell<'_>; 3]) -> Option<Answer> {
+    let Cell::Text(bytes) = value else { return None };
+    let (value, needle) = (String::from_utf8_lossy(bytes), text(needle)?);
+    let folded: String = if value.is_ascii() { value.to_ascii_lowercase() } else { value.chars().map(fold).collect() };
+    let is_there = match text(place)? {
+        "prefix" => folded.starts_with(needle),
+        "suffix" => folded.ends_with(needle),
+        _ => folded.contains(needle),
+    };
+    Some(Answer::Int(is_there.into()))
+}
+
+/// SQLite stores decimals as floats. Fifteen digits are what a float keeps of them, and the rest is noise. Where adding
+/// has cancelled digits, so is what lies more than the given number of places after the point.
+fn round([value, places, _]: [Cell<'_>; 3]) -> Option<Answer> {
+    let number = match (value, places) {
+        (Cell::Int(number), _) => return Some(Answer::Int(number)),
+        (Cell::Real(number), Cell::Int(places)) => format!("{number:.*}", places.clamp(0, 30) as usize).parse().ok()?,
+        (Cell::Real(number), _) => number,
+        _ => return None,
+    };
+    format!("{number:.14e}").parse().ok().map(Answer::Real)
+}
+
+fn text(cell: Cell<'_>) -> Option<&str> {
+    if let Cell::Text(bytes) = cell { str::from_utf8(bytes).ok() } else { None }
+}
+
+/// SQLite's own sum fails once whole numbers pass 64 bits. This one goes on as a float. All zeros are an empty one.
+#[derive(Clone, Copy)]
+pub(super) struct Sum {
+    whole: i128,
+    real: f64,
+    /// What adding to `real` has rounded away.
+    lost: f64,
+    has_whole: bool,
+    has_real: bool,
+}
+
+impl Sum {
+    pub(super) fn add(self, number: Cell<'_>) -> Self {
+        match number {
+            Cell::Int(number) => Self { whole: self.whole + i128::from(number), has_whole: true, ..self },
+            Cell::Real(number) => {
+                let real = self.real + number;
+                let (large, small) =
+                    if self.real.abs() > number.abs() { (self.real, number) } else { (number, self.real) };
+                Self { real, lost: self.lost + (large - real + small), has_real: true, ..self }
+            }
+            _ => self,
+        }
+    }
+
+    pub(super) fn total(self) -> Option<Answer> {
+        if let Some(whole) = self.whole.try_into().ok().filter(|_| !self.has_real) {
+            return self.has_whole.then_some(Answer::Int(whole));
+        }
+        let sum = self.add(Cell::Real(self.whole as f64));
+        Some(Answer::Real(if sum.real.is_finite() { sum.real + sum.lost } else { sum.real }))
+    }
+}

@@ -1,0 +1,250 @@
+//! Connections to SQLite files.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
+use connector_core::{Error, ErrorKind, async_trait};
+use futures_util::TryStreamExt;
+use libsqlite3_sys::{SQLITE_ERROR, SQLITE_INTERRUPT, SQLITE_MISMATCH, SQLITE_TOOBIG};
+use sqlx::{
+    ConnectOptions, Connection, Row as _, SqliteConnection, TypeInfo, ValueRef,
+    sqlite::{SqliteConnectOptions, SqliteRow},
+};
+
+use super::{
+    dormant, ffi,
+    file::{OpenFile, Version},
+    log::Log,
+    turns,
+};
+use crate::{
+    InvalidDatabase,
+    engine::{Cell, Engine, Fault, Job, Link, Row, Sink, feed, query},
+};
+
+/// Virtual machine steps between two looks at whether the query has to stop.
+const STEPS: i32 = 2_000;
+/// How often a running query looks for a writer that it keeps waiting.
+const LOOK_INTERVAL: Duration = Duration::from_millis(100);
+
+pub(crate) struct Files {
+    /// The URL's file.
+    own: PathBuf,
+    /// What the paths of the tenants' files are relative to.
+    folder: PathBuf,
+}
+
+impl Files {
+    pub(crate) fn new(url: &str, folder: &Path) -> Result<Self, InvalidDatabase> {
+        let file = url.strip_prefix("sqlite://").or(url.strip_prefix("sqlite:")).unwrap_or(url);
+        if file.is_empty() || file.contains('?') || file.starts_with(":memory:") {
+            return Err(InvalidDatabase("a SQLite URL is sqlite: and the path of a file, with no parameters".into()));
+        }
+        // An absolute path is never taken for a `file:` URI.
+        let folder = std::path::absolute(folder.join(".")).map_err(|error| InvalidDatabase(error.to_string()))?;
+        Ok(Self { own: folder.join(file), folder })
+    }
+
+    fn path(&self, database: Option<&str>) -> PathBuf {
+        database.map_or_else(|| self.own.clone(), |file| self.folder.join(file))
+    }
+
+    async fn open(path: &Path) -> Result<SqliteLink, sqlx::Error> {
+        let (file, found) = OpenFile::at(path).await?;
+        let options = SqliteConnectOptions::new().filename(&file.path).read_only(true).pragma("query_only", "ON");
+        let (mut connection, is_immutable) =
+            dormant::connect(options.row_buffer_size(16).disable_statement_logging()).await?;
+        // Nothing has been read yet, so it is what the file is now that counts.
+        let version = Version::of(&file.path)?;
+        if !version.is_same_file(found) {
+            return Err(std::io::Error::other("it was replaced as it was being opened").into());
+        }
+        let signals = Arc::<Signals>::default();
+        let mut handle = connection.lock_handle().await?;
+        ffi::prepare(&mut handle)?;
+        let mut minder =
+            Minder { file: file.clone(), signals: signals.clone(), looked: Instant::now(), writer_since: None };
+        ffi::on_progress(&mut handle, STEPS, move |has_writer| minder.may_go_on(has_writer));
+        drop(handle);
+        let has_log = file.look_for_log();
+        Ok(SqliteLink { connection, path: path.into(), file, version, signals, has_log, is_immutable })
+    }
+}
+
+#[async_trait]
+impl Engine for Files {
+    async fn connect(&self, database: Option<&str>) -> Result<Box<dyn Link>, Error> {
+        let path = self.path(database);
+        let failed = |error| match error {
+            sqlx::Error::Io(error) => Error::unavailable(format!("{}: unable to open: {error}", path.display())),
+            error => Error::unavailable(format!("{}: {error}", path.display())),
+        };
+        Ok(Box::new(Self::open(&path).await.map_err(failed)?))
+    }
+
+    /// All files share one limit, since each connection is a thread of this process.
+    fn server(&self) -> String {
+        String::new()
+    }
+
+    fn file(&self, database: Option<&str>) -> Option<PathBuf> {
+        Some(self.path(database))
+    }
+}
+
+/// What a call tells the thread that runs its query.
+#[derive(Default)]
+struct Signals {
+    is_new_job: AtomicBool,
+    is_dropped: AtomicBool,
+}
+
+/// Decides, on a connection's own thread, whether its query may go on.
+struct Minder {
+    file: Arc<OpenFile>,
+    signals: Arc<Signals>,
+    looked: Instant,
+    /// When this job first saw a writer. With a rollback journal, none can commit for as long as the query runs.
+    writer_since: Option<Instant>,
+}
+
+impl Minder {
+    fn may_go_on(&mut self, has_writer: &dyn Fn() -> bool) -> bool {
+        let now = Instant::now();
+        if self.signals.is_new_job.swap(false, Relaxed) {
+            self.looked = now;
+            self.writer_since = None;
+        }
+        if now - self.looked >= LOOK_INTERVAL {
+            self.looked = now;
+            self.writer_since = has_writer().then(|| self.writer_since.unwrap_or(now));
+        }
+        let is_in_the_way = self.writer_since.is_some_and(|since| now - since >= turns::PATIENCE);
+        !(is_in_the_way
+            || self.file.turns.is_evicting()
+            || self.file.is_replaced()
+            || self.signals.is_dropped.load(Relaxed))
+    }
+}
+
+struct SqliteLink {
+    connection: SqliteConnection,
+    /// As the URL has it, which may be through a symbolic link.
+    path: PathBuf,
+    file: Arc<OpenFile>,
+    version: Version,
+    signals: Arc<Signals>,
+    /// Whether the file had a write-ahead log when it was last read.
+    has_log: bool,
+    /// Whether it takes the file for one that never changes. See [`dormant`].
+    is_immutable: bool,
+}
+
+impl SqliteLink {
+    fn has_changed(&self) -> bool {
+        Version::of(&self.path).ok() != Some(self.version)
+    }
+
+    async fn read(&mut self, job: Job, sink: Sink<'_>) -> Result<(), Fault> {
+        // A reader that is alone takes the lock anew, and then SQLite itself lets a waiting writer go first.
+        let turns = &self.file.turns;
+        let writer_waits =
+            turns.has_readers() && ffi::has_writer(&mut self.connection.lock_handle().await.map_err(translate)?);
+        let _turn = turns.enter(writer_waits, Log::of(&self.file.path)).await;
+        self.signals.is_new_job.store(true, Relaxed);
+        for statement in job.statements {
+            match feed(query(statement).fetch(&mut self.connection).map_err(translate), sink).await {
+                Ok(true) => {}
+                Ok(false) => break,
+                // A column that is gone has the same code as any other mistake in a statement. The guard tells them apart.
+                Err(Fault::Refused(error)) if error.kind() == ErrorKind::Internal => {
+                    if let Some(witness) = &job.witness {
+                        query(witness.alone.clone()).execute(&mut self.connection).await.map_err(translate)?;
+                    }
+                    return Err(Fault::Refused(error));
+                }
+                Err(fault) => return Err(fault),
+            }
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Link for SqliteLink {
+    async fn run(&mut self, job: Job, sink: Sink<'_>) -> Result<(), Fault> {
+        let outcome = self.read(job, sink).await;
+        self.has_log = self.file.look_for_log();
+        if self.is_immutable && self.has_changed() {
+            return Err(Fault::Refused(made_way()));
+        }
+        outcome
+    }
+
+    fn is_outdated(&self) -> bool {
+        self.file.is_replaced() || self.has_changed() || self.is_immutable && !dormant::is_dormant(&self.file.path)
+    }
+
+    /// The last to close a file in WAL mode folds the log into it, unless it only reads. So while we have the file open, an
+    /// application that ends leaves its log behind, which spoils a copy of the file and any file that takes its place.
+    fn is_in_the_way(&self) -> bool {
+        self.has_log || self.is_immutable
+    }
+
+    async fn ping(&mut self) -> bool {
+        true
+    }
+
+    async fn abort(self: Box<Self>) -> Option<Box<dyn Link>> {
+        self.signals.is_dropped.store(true, Relaxed);
+        self.close().await;
+        None
+    }
+
+    async fn close(self: Box<Self>) {
+        let _ = self.connection.close().await;
+    }
+}
+
+impl Row for SqliteRow {
+    fn cell(&self, index: usize) -> Result<Cell<'_>, Error> {
+        let value = self.try_get_raw(index).map_err(Error::internal)?;
+        match value.type_info().name() {
+            _ if value.is_null() => Ok(Cell::Null),
+            "INTEGER" => self.try_get_unchecked(index).map(Cell::Int),
+            "REAL" => self.try_get_unchecked(index).map(Cell::Real),
+            // SQLite stores any bytes as text.
+            "TEXT" => self
+                .try_get_unchecked(index)
+                .map(str::as_bytes)
+                .or_else(|_| self.try_get_unchecked(index))
+                .map(Cell::Text),
+            _ => self.try_get_unchecked(index).map(Cell::Blob),
+        }
+        .map_err(Error::internal)
+    }
+}
+
+fn translate(error: sqlx::Error) -> Fault {
+    let code = error.as_database_error().and_then(|error| error.code()?.parse::<i32>().ok());
+    // The low byte of an extended code is the primary one.
+    match code.map(|code| code & 0xff) {
+        Some(SQLITE_TOOBIG) => Fault::Refused(ErrorKind::TooLarge.into()),
+        Some(SQLITE_MISMATCH) => Fault::Stale("a column or a key has changed".into()),
+        Some(SQLITE_ERROR) => Fault::Refused(Error::internal(error)),
+        Some(SQLITE_INTERRUPT) => Fault::Refused(made_way()),
+        _ => Fault::Lost(Error::unavailable(error)),
+    }
+}
+
+fn made_way() -> Error {
+    let advice = "The query had to make way for a write. Try narrower arguments, or again later.";
+    let cause = "it ran for a second beside an open write or a long write-ahead log, or its file changed under it";
+    Error::new(ErrorKind::Unavailable, advice).with_cause(cause)
+}

@@ -1,0 +1,69 @@
+//! What a plan takes for granted of the schema.
+//!
+//! A plan decides by a column's type how to match a tenant and how to show a value, by its nullability how to page, and
+//! trusts that a parent's key is unique. Each engine checks all that within the very statement that reads the rows, so no
+//! migration can come between the two.
+
+use super::{Graph, TableId};
+use crate::Column;
+
+#[derive(Default)]
+pub(crate) struct Assumptions {
+    pub(crate) tables: Vec<Assumed>,
+    /// What the engine said of how the order columns sort, when the plan was made.
+    pub(crate) sorting: String,
+}
+
+/// What it takes for granted of one table.
+pub(crate) struct Assumed {
+    pub(crate) table: TableId,
+    pub(crate) columns: Vec<Column>,
+    /// Those of `columns` by which rows are ordered.
+    pub(crate) ordering: Vec<Column>,
+    /// The sets of columns by which one row of it is found.
+    pub(crate) keys: Vec<Vec<String>>,
+    /// The columns that tell its rows apart between pages, where only an index keeps two from sorting as equal.
+    pub(crate) page_key: Vec<String>,
+}
+
+impl Assumptions {
+    pub(super) fn of(&mut self, graph: &Graph, table: TableId) -> &mut Assumed {
+        let is_it = |assumed: &Assumed| {
+            let (known, wanted) = (&graph[assumed.table], &graph[table]);
+            known.table.is(&wanted.table) && known.is_in_place == wanted.is_in_place
+        };
+        let place = self.tables.iter().position(is_it).unwrap_or_else(|| {
+            self.tables.push(Assumed { table, columns: vec![], ordering: vec![], keys: vec![], page_key: vec![] });
+            self.tables.len() - 1
+        });
+        &mut self.tables[place]
+    }
+}
+
+impl Assumed {
+    pub(super) fn add_type(&mut self, column: &Column) {
+        add_once(&mut self.columns, column);
+    }
+
+    pub(super) fn add_order(&mut self, column: &Column) {
+        add_once(&mut self.ordering, column);
+    }
+
+    pub(super) fn add_key(&mut self, key: &[String]) {
+        if !self.keys.iter().any(|known| known == key) {
+            self.keys.push(key.to_vec());
+        }
+    }
+
+    /// Each set of columns that must hold all those of some unique index, on a first page or on one that `continues`.
+    pub(crate) fn unique_keys(&self, continues: bool) -> impl Iterator<Item = &[String]> {
+        let page_key = (continues && !self.page_key.is_empty()).then_some(&self.page_key);
+        self.keys.iter().chain(page_key).map(Vec::as_slice)
+    }
+}
+
+fn add_once(columns: &mut Vec<Column>, column: &Column) {
+    if !columns.iter().any(|known| known.name == column.name) {
+        columns.push(column.clone());
+    }
+}

@@ -1,0 +1,189 @@
+//! Gives expressions their types.
+
+use super::{At, Resolved, Resolver, User};
+use crate::{
+    Condition, Kind,
+    model::{Expression, Function, Part, Sign, by_name},
+    plan::{Node, Value},
+    schema::{Digits, Type},
+};
+
+/// The most values that one read may make, with those of its computed columns and named totals written out.
+const MAX_EFFORT: usize = 5_000;
+/// How many steps of arithmetic may follow each other. Each repeats its operands in the SQL, to guard against overflow.
+const MAX_DEPTH: usize = 6;
+
+/// The conditions that apply to every total within an expression, each with the key of its `where`.
+pub(super) type Narrowing<'a> = &'a [(String, Vec<(String, Condition)>)];
+
+impl Resolver<'_> {
+    /// A column, a path or an expression. A column's exact name wins over reading it as anything else.
+    pub(super) fn term(&mut self, at: &At, text: &str) -> Resolved<Value> {
+        if self.has_column(at.table, text) {
+            return self.column(at, text);
+        }
+        let expression = self.parse(at, text)?;
+        self.expression(at, &expression, &[])
+    }
+
+    pub(super) fn parse(&mut self, at: &At, text: &str) -> Resolved<Expression> {
+        let is_name =
+            |name: &str| self.has_column(at.table, name) || self.lookups.iter().any(|(known, _)| known == name);
+        match Function::applied(text) {
+            _ if is_name(text) => Ok(Expression::Path(vec![text.into()])),
+            Some((function, of)) if is_name(of) => {
+                Ok(Expression::Call(function, vec![Expression::Path(vec![of.into()])]))
+            }
+            _ => match text.parse() {
+                Ok(expression) => Ok(expression),
+                // It was more likely meant for a name, and then the nearest one helps most.
+                Err(_) if !text.contains(['(', ')', '+', '*', '/', '`', '.']) => {
+                    Ok(Expression::Path(vec![text.into()]))
+                }
+                Err(error) => {
+                    Err(format!("{text} is no column of {}, and as an expression: {error}", self.graph[at.table].name)
+                        .into())
+                }
+            },
+        }
+    }
+
+    pub(super) fn expression(&mut self, at: &At, expression: &Expression, narrowing: Narrowing<'_>) -> Resolved<Value> {
+        self.effort += 1;
+        if self.effort > MAX_EFFORT {
+            return Err("with its computed columns and totals written out, this has over 5,000 operands".into());
+        }
+        match expression {
+            Expression::Number(digits) => Ok(number(digits)),
+            Expression::Path(names) => match names.split_last() {
+                Some((name, [])) => self.name(at, name, narrowing),
+                Some((name, relations)) => self.along(at, relations).and_then(|at| self.column(&at, name)),
+                None => Err("expected a name".into()),
+            },
+            Expression::Arithmetic(left, sign, right) => {
+                let left = self.expression(at, left, narrowing)?;
+                let right = self.expression(at, right, narrowing)?;
+                self.arithmetic(left, *sign, right)
+            }
+            Expression::Call(Function::Total(summary), arguments) => self.total(at, *summary, arguments, narrowing),
+            Expression::Call(function, arguments) => {
+                let mut times = Vec::new();
+                for argument in arguments {
+                    let time = self.expression(at, argument, narrowing)?;
+                    let is_loose =
+                        self.dialect.keeps_dates_loosely() && matches!(time.of_type.kind, Kind::Text | Kind::Any);
+                    if !time.of_type.kind.is_dated() && !is_loose {
+                        return Err(format!("{} is not a date or a timestamp", spelled(argument)).into());
+                    }
+                    times.push(time);
+                }
+                match (function, times.as_slice()) {
+                    (Function::Part(part), [time]) => part_of(time, *part),
+                    (_, [from, to]) => self.days(from, to),
+                    _ => Err(format!("{} has the wrong number of arguments", function.name()).into()),
+                }
+            }
+        }
+    }
+
+    /// One name alone: a column, a lookup, a named total, `count` or `now`.
+    fn name(&mut self, at: &At, name: &str, narrowing: Narrowing<'_>) -> Resolved<Value> {
+        let is_column =
+            self.has_column(at.table, name) || by_name(self.fields(at.table), |field| &field.name, name).is_some();
+        let may_be_total = at.user == User::Tool && !at.is_in_total;
+        // Where totals are being named, as in `open / count`, they come before columns.
+        if may_be_total
+            && (!is_column || !narrowing.is_empty())
+            && let Some(total) = self.named_total(at, name, narrowing)
+        {
+            return total;
+        }
+        match self.lookups.iter().find(|(known, _)| known == name) {
+            Some((_, value)) if !is_column && at.user == User::Tool && at.path.is_empty() => Ok(value.clone()),
+            _ if !is_column && name.eq_ignore_ascii_case("now") => {
+                if at.user == User::Rule {
+                    return Err(
+                        "a rule cannot compute with `now`; compare a column with a span, as in `30 days ago`".into()
+                    );
+                }
+                Ok(Value::new(Node::Now, Type::of(Kind::Timestamp { zoned: true })))
+            }
+            _ => self.column(at, name),
+        }
+    }
+
+    fn arithmetic(&self, left: Value, sign: Sign, right: Value) -> Resolved<Value> {
+        let kinds = [&left.of_type.kind, &right.of_type.kind];
+        if !kinds.iter().all(|kind| kind.is_number()) {
+            return Err(
+                format!("`{}` needs numbers on both sides; for dates there is days(a, b)", sign.as_char()).into()
+            );
+        }
+        // What has no bound is held within 150 digits on either side of the point.
+        let [a, b] =
+            [&left, &right].map(|side| side.of_type.native.digits.unwrap_or(Digits { whole: 150, scale: 200 }));
+        let digits = match sign {
+            Sign::Multiply => Digits { whole: a.whole + b.whole, scale: a.scale + b.scale },
+            _ => Digits { whole: a.whole.max(b.whole) + 1, scale: a.scale.max(b.scale) },
+        };
+        let has_float = kinds.iter().any(|kind| matches!(kind, Kind::Float { .. }));
+        let of_type = if sign == Sign::Divide || has_float || !self.dialect.holds_exactly(digits) {
+            Type::of(Kind::Float { single: false })
+        } else if kinds.iter().all(|kind| matches!(kind, Kind::Integer { .. })) {
+            Type::exact(Kind::Integer { wide: true }, Some(digits))
+        } else {
+            Type::exact(Kind::Decimal, Some(digits))
+        };
+        let value = Value::new(Node::Arithmetic(Box::new(left), sign, Box::new(right)), of_type);
+        if float_depth(&value) > MAX_DEPTH {
+            return Err("at most 6 steps of division or of arithmetic on floats may build on each other".into());
+        }
+        Ok(value)
+    }
+
+    /// Between two timestamps this is the time that has passed. Beside a date, a timestamp counts as local clocks show it.
+    fn days(&self, from: &Value, to: &Value) -> Resolved<Value> {
+        let has_date = from.of_type.kind == Kind::Date || to.of_type.kind == Kind::Date;
+        let micros = |time: &Value| {
+            let time = if has_date { local(time) } else { time.clone() };
+            Value::new(Node::Micros(Box::new(time)), Type::exact(Kind::Integer { wide: true }, Some(Digits::INTEGER)))
+        };
+        let passed = self.arithmetic(micros(to), Sign::Subtract, micros(from))?;
+        self.arithmetic(passed, Sign::Divide, number("86400000000"))
+    }
+}
+
+fn number(text: &str) -> Value {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let kind = if fraction.is_empty() { Kind::Integer { wide: true } } else { Kind::Decimal };
+    Value::new(Node::Number(text.into()), Type::exact(kind, Some(Digits { whole: whole.len(), scale: fraction.len() })))
+}
+
+/// A date is never shifted.
+fn local(time: &Value) -> Value {
+    if time.of_type.kind == Kind::Date {
+        return time.clone();
+    }
+    Value::new(Node::Local(Box::new(time.clone())), time.of_type.derived(Kind::Timestamp { zoned: false }))
+}
+
+fn part_of(time: &Value, part: Part) -> Resolved<Value> {
+    let of_type = match part {
+        Part::Hour if time.of_type.kind == Kind::Date => return Err("a date has no hour".into()),
+        Part::Hour | Part::Weekday => Type::exact(Kind::Integer { wide: false }, Some(Digits { whole: 2, scale: 0 })),
+        _ => time.of_type.derived(Kind::Text),
+    };
+    Ok(Value::new(Node::Part(Box::new(local(time)), part), of_type))
+}
+
+fn float_depth(value: &Value) -> usize {
+    match (&value.node, &value.of_type.kind) {
+        (Node::Arithmetic(left, _, right), Kind::Float { .. }) => 1 + float_depth(left).max(float_depth(right)),
+        _ => 0,
+    }
+}
+
+/// An operand, for a message.
+pub(super) fn spelled(expression: &Expression) -> String {
+    if let Expression::Path(names) = expression { names.join(".") } else { "its operand".into() }
+}

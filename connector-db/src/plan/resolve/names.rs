@@ -1,0 +1,214 @@
+//! What a column's name or a path means, and which scopes using it takes.
+
+use std::sync::Arc;
+
+use connector_core::Flaws;
+
+use super::{At, Problem, Resolved, Resolver, User};
+use crate::{
+    Field, JsonType, Kind, Stored,
+    model::{Origin, by_name},
+    plan::{Form, LinkId, Node, TableId, Value},
+    schema::Type,
+};
+
+impl<'a> Resolver<'a> {
+    /// Whether the table has a column of exactly this name, stored or listed.
+    pub(super) fn has_column(&self, table: TableId, name: &str) -> bool {
+        self.graph[table].table.column(name).is_some() || self.fields(table).iter().any(|field| field.name == name)
+    }
+
+    pub(super) fn fields(&self, table: TableId) -> &'a [Field] {
+        self.graph[table].declared.map_or(&[], |place| &self.declared.0[place].1.columns)
+    }
+
+    /// A column of the table that `at` has reached.
+    pub(super) fn column(&mut self, at: &At, name: &str) -> Resolved<Value> {
+        let Some(place) = self.graph[at.table].declared else { return self.stored_column(at, name) };
+        let fields = self.fields(at.table);
+        let is_stored = self.graph[at.table].table.column(name).is_some();
+        let field = by_name(fields, |field| &field.name, name).filter(|field| field.name == name || !is_stored);
+        match field {
+            // In its own definition, a name means the stored column.
+            Some(field) if self.open.last() == Some(&self.key_of(place, field)) => self.stored_column(at, &field.name),
+            Some(field) => self.listed(at, place, field),
+            None if at.user != User::Tool => self.stored_column(at, name),
+            None if is_stored => Err(format!(
+                "{name} is not among the `columns` of {}, so no tool may use it",
+                self.graph[at.table].name
+            )
+            .into()),
+            None => {
+                let hint = Flaws::hint(name, fields.iter().map(|field| field.name.as_str()));
+                Err(format!("{} has no column {name}; {hint}", self.graph[at.table].name).into())
+            }
+        }
+    }
+
+    /// A column as the database has it.
+    pub(super) fn stored_column(&mut self, at: &At, name: &str) -> Resolved<Value> {
+        let table = self.graph[at.table].table.clone();
+        let Some(column) = table.column(name) else {
+            let hint = Flaws::hint(name, table.columns.iter().map(|column| column.name.as_str()));
+            return Err(format!("{} has no column {name}; {hint}", table.name).into());
+        };
+        self.assumptions.of(&self.graph, at.table).add_type(column);
+        Ok(Value::column(at.path.clone(), column))
+    }
+
+    /// A column as its table lists it.
+    pub(super) fn listed(&mut self, at: &At, place: usize, field: &Field) -> Resolved<Value> {
+        let key = self.key_of(place, field);
+        if self.open.contains(&key) {
+            return Err(self.flaw(&key, format!("{} is computed from itself", field.name)));
+        }
+        if at.user != User::Rule {
+            self.needed.extend(field.scopes.iter().cloned());
+        }
+        self.open.push(key.clone());
+        let user = if at.user == User::Rule { User::Rule } else { User::Definition };
+        let value = self.defined(&At { user, is_in_total: false, ..at.clone() }, field);
+        self.open.pop();
+        self.note(&key, value)
+    }
+
+    fn key_of(&self, place: usize, field: &Field) -> String {
+        let (name, table) = &self.declared.0[place];
+        let number = table.columns.iter().position(|listed| listed.name == field.name).unwrap_or_default();
+        format!("tables.{name}.columns.{number}")
+    }
+
+    fn defined(&mut self, at: &At, field: &Field) -> Resolved<Value> {
+        let mut value = match &field.origin {
+            Origin::Column => self.stored_column(at, &field.name)?,
+            Origin::Computed(text) => self.term(at, text)?,
+            Origin::Json { column, pointer, kind } => {
+                let document = self.column(at, column)?;
+                if !self.dialect.holds_json(&document.of_type) {
+                    return Err(format!("{column} does not hold JSON").into());
+                }
+                let of_type = document.of_type.derived(match kind {
+                    JsonType::Text => Kind::Text,
+                    JsonType::Number => Kind::Float { single: false },
+                    JsonType::Boolean => Kind::Boolean,
+                    JsonType::Timestamp => Kind::Timestamp { zoned: true },
+                });
+                let path = pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"));
+                Value::new(Node::Json(Box::new(document), path.collect()), of_type)
+            }
+        };
+        if let Some(stored) = field.stored {
+            value = self
+                .kept_as(value, stored)
+                .ok_or(format!("the type of {} cannot hold a time in that way", field.name))?;
+        }
+        if !field.labels.is_empty() {
+            value.labels = Some(Arc::new(self.labels(field, &value)?));
+        }
+        if field.truncate.is_some() && !is_cut(&value.of_type.kind) {
+            return Err(format!("{} is not text, and cannot have `truncate`", field.name).into());
+        }
+        Ok(Value { truncate: field.truncate.or(value.truncate), ..value })
+    }
+
+    fn kept_as(&self, raw: Value, stored: Stored) -> Option<Value> {
+        let (of_type, kind) = (&raw.of_type, &raw.of_type.kind);
+        let holds_anything = kind.is_dated() && self.dialect.keeps_dates_loosely();
+        let fits = if stored == Stored::Text { matches!(kind, Kind::Text | Kind::Any) } else { kind.is_number() };
+        let of_type = of_type.derived(if *kind == Kind::Date { Kind::Date } else { Kind::Timestamp { zoned: true } });
+        (fits || holds_anything).then(|| Value::new(Node::Stored(Box::new(raw), stored), of_type))
+    }
+
+    /// The labels, under the stored values as a result spells them.
+    fn labels(&self, field: &Field, value: &Value) -> Resolved<Vec<(String, String)>> {
+        let spelled = |stored: &str| match (&value.of_type.kind, stored) {
+            (Kind::Boolean, "true" | "1") => Some("true".to_owned()),
+            (Kind::Boolean, "false" | "0") => Some("false".to_owned()),
+            (Kind::Integer { .. }, "true" | "false") => Some(u8::from(stored == "true").to_string()),
+            (Kind::Integer { .. }, _) => stored.parse::<i128>().ok().map(|number| number.to_string()),
+            (Kind::Enum(known), _) => known.iter().find(|known| *known == stored).cloned(),
+            (Kind::Text | Kind::Any | Kind::Uuid, _) => Some(stored.to_owned()),
+            _ => None,
+        };
+        let label = |(stored, label): &(String, String)| {
+            let stored = spelled(stored).ok_or(format!(
+                "{} cannot hold the value of the label {label}; labels are for whole numbers, booleans and text",
+                field.name
+            ))?;
+            Ok((stored, label.clone()))
+        };
+        field.labels.iter().map(label).collect()
+    }
+
+    /// Where these relations lead from `at`.
+    pub(super) fn along(&mut self, at: &At, relations: &[String]) -> Resolved<At> {
+        relations.iter().try_fold(at.clone(), |at, name| {
+            let step = self.step(at.table, name, false)?;
+            let (from, to) = (&self.graph[at.table].name, &self.declared.0[step.to].0);
+            if at.user == User::Rule {
+                return Err(format!("this must be on the columns of {from} itself, and {name} leads to {to}").into());
+            }
+            if step.is_reverse && !at.is_in_total {
+                return Err(format!("{name} leads to many rows; use it in a total, or start from {to}").into());
+            }
+            if step.is_reverse && at.path.iter().any(|link| !self.graph[*link].is_reverse) {
+                let why = "follows a step to one, so its rows would be taken more than once";
+                return Err(format!("{name} {why}; start from {from} or {to}").into());
+            }
+            let link = self.link(at.table, step)?;
+            self.follow(&at, link)
+        })
+    }
+
+    /// Takes a link on behalf of a tool, which then needs the scopes of the far table and of the columns that join the two.
+    pub(super) fn follow(&mut self, at: &At, id: LinkId) -> Resolved<At> {
+        let link = &self.graph[id];
+        let holder = link.holder();
+        let of_when = link.when.iter().map(|check| (holder, &self.graph[*check].value));
+        let joined = link.columns.iter().flat_map(|(through, key)| [(holder, through), (link.parent(), key)]);
+        let mut scopes = Vec::new();
+        for (table, value) in joined.chain(of_when) {
+            let is_used = |field: &&Field| value.columns().any(|(_, name)| name.as_str() == field.name);
+            scopes.extend(self.fields(table).iter().filter(is_used).flat_map(|field| field.scopes.clone()));
+        }
+        self.needed.extend(scopes);
+        let next = At { table: link.to, path: [at.path.as_slice(), &[id]].concat(), ..at.clone() };
+        self.enter(&next).map(|()| next)
+    }
+
+    /// Begins to read a table on behalf of a tool.
+    pub(super) fn enter(&mut self, at: &At) -> Resolved<()> {
+        let Some((name, table)) = self.graph[at.table].declared.map(|place| &self.declared.0[place]) else {
+            return Ok(());
+        };
+        self.needed.extend(table.scopes.iter().cloned());
+        if table.columns.is_empty() && at.user == User::Tool {
+            return Err(Problem::New(format!("{name} lists no `columns`, so it serves rules and cannot be read")));
+        }
+        Ok(())
+    }
+
+    /// Notes that rows are sorted by `value`, which is read from `root`.
+    pub(super) fn assume_order(&mut self, root: TableId, value: &Value) {
+        for (path, name) in value.columns() {
+            let id = path.last().map_or(root, |link| self.graph[*link].to);
+            if let Some(column) = self.graph[id].table.column(name.as_str()) {
+                self.assumptions.of(&self.graph, id).add_order(column);
+            }
+        }
+    }
+
+    /// The value as the engine looks at it in `form`.
+    pub(super) fn viewed(&self, value: &Value, form: Form) -> Value {
+        if form == Form::Plain {
+            return value.clone();
+        }
+        let of_type = Type { nullable: value.of_type.nullable, ..self.dialect.type_in(form, &value.of_type) };
+        Value::new(Node::Viewed(Box::new(value.clone()), form), of_type)
+    }
+}
+
+/// Whether `truncate` makes sense for such a value.
+pub(super) fn is_cut(kind: &Kind) -> bool {
+    matches!(kind, Kind::Text | Kind::Json | Kind::Any | Kind::Other { .. })
+}

@@ -1,0 +1,126 @@
+//! Typed expressions.
+
+use std::sync::Arc;
+
+use super::LinkId;
+use crate::{
+    Column, Identifier, Stored,
+    model::{Part, Sign},
+    schema::Type,
+};
+
+/// The links from the row where a value is read to the row that holds a column.
+pub(crate) type Path = Vec<LinkId>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Value {
+    pub(crate) node: Node,
+    pub(crate) of_type: Type,
+    pub(crate) labels: Option<Arc<Labels>>,
+    /// What its column's declaration says of showing it.
+    pub(crate) truncate: Option<usize>,
+}
+
+/// Each stored value as text, with its label.
+pub(crate) type Labels = Vec<(String, String)>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Node {
+    Column(Path, Identifier),
+    Number(String),
+    Now,
+    /// A timestamp that is kept as something else.
+    Stored(Box<Value>, Stored),
+    /// What is at this path in a document, if it is of the value's type.
+    Json(Box<Value>, Vec<String>),
+    Arithmetic(Box<Value>, Sign, Box<Value>),
+    /// A timestamp as the clocks of the call's zone show it.
+    Local(Box<Value>),
+    /// Microseconds since 1970.
+    Micros(Box<Value>),
+    Part(Box<Value>, Part),
+    Viewed(Box<Value>, Form),
+    /// The group or total at this place in the plan's [`Grouping`](super::Grouping).
+    Group(usize),
+    Total(usize),
+}
+
+/// A way to look at a value, for where the engine's own comparison of it is not the one that is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Form {
+    Plain,
+    /// The column beneath a [`Node::Stored`], which its index is on.
+    Raw,
+    /// What tells apart any two values that are not the very same.
+    Spelling,
+    /// What a filter compares, where one meaning has several spellings.
+    Meaning,
+    /// What to sort or group by.
+    Rank,
+    /// What a date or a timestamp is compared with a time by.
+    Instant,
+    /// Text that can be compared with characters which its column cannot hold.
+    Unicode,
+    /// Of a column that holds anything: the value if it is a number, and the value if it is none.
+    IfNumber,
+    UnlessNumber,
+}
+
+impl Value {
+    pub(crate) fn new(node: Node, of_type: Type) -> Self {
+        Self { node, of_type, labels: None, truncate: None }
+    }
+
+    pub(crate) fn column(path: Path, column: &Column) -> Self {
+        let of_type = Type { nullable: column.nullable || !path.is_empty(), ..column.value_type() };
+        Self::new(Node::Column(path, column.name.clone()), of_type)
+    }
+
+    /// Another node that is shown as this one is.
+    pub(crate) fn like(&self, node: Node) -> Self {
+        Self { node, of_type: Type { nullable: true, ..self.of_type.clone() }, ..self.clone() }
+    }
+
+    /// The column beneath a timestamp that is kept as something else, or else the value itself.
+    pub(crate) fn raw(&self) -> &Self {
+        if let Node::Stored(raw, _) = &self.node { raw } else { self }
+    }
+
+    /// The column's name, if this is just a column of the row itself.
+    pub(crate) fn own_column(&self) -> Option<&Identifier> {
+        match &self.node {
+            Node::Column(path, name) if path.is_empty() => Some(name),
+            _ => None,
+        }
+    }
+
+    /// Itself, and every value that it is made of.
+    pub(crate) fn parts(&self) -> Vec<&Self> {
+        let inner = match &self.node {
+            Node::Column(..) | Node::Number(_) | Node::Now | Node::Group(_) | Node::Total(_) => Vec::new(),
+            Node::Arithmetic(left, _, right) => [left.parts(), right.parts()].concat(),
+            Node::Stored(inner, _)
+            | Node::Json(inner, _)
+            | Node::Local(inner)
+            | Node::Micros(inner)
+            | Node::Part(inner, _)
+            | Node::Viewed(inner, _) => inner.parts(),
+        };
+        [vec![self], inner].concat()
+    }
+
+    pub(crate) fn has(&self, is_wanted: &dyn Fn(&Node) -> bool) -> bool {
+        self.parts().into_iter().any(|part| is_wanted(&part.node))
+    }
+
+    pub(crate) fn has_total(&self) -> bool {
+        self.has(&|node| matches!(node, Node::Total(_)))
+    }
+
+    pub(crate) fn columns(&self) -> impl Iterator<Item = (&Path, &Identifier)> {
+        self.parts().into_iter().filter_map(|part| match &part.node {
+            Node::Column(path, name) => Some((path, name)),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,195 @@
+//! Who sees what of each declared table, in words.
+
+use connector_core::{Error, Flaws, Supplied};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    Condition, Field, Operator, Rule, Schema, Select, SetupError, Table, TableRules, Tables, Tenant,
+    model::is_same_table,
+};
+
+/// What a database's declared tables come to.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// Each of them, in order.
+    pub tables: Vec<TableReport>,
+    /// All that does not fit the schema, whether a tool uses it or not.
+    pub flaws: Flaws,
+    /// What may show more than is meant.
+    pub warnings: Vec<String>,
+}
+
+/// Who sees what of one table. It holds no text that a condition compares with, since that may be a secret.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct TableReport {
+    /// The name that it is declared under.
+    pub name: String,
+    /// The name that the database knows it by.
+    pub table: String,
+    /// What its rows are.
+    pub description: String,
+    /// Its way to the tenant.
+    pub tenant: String,
+    /// What a row must meet to exist for anyone.
+    #[serde(rename = "where")]
+    pub conditions: Vec<String>,
+    /// Who sees a row. Any one of these is enough.
+    pub visible: Vec<String>,
+    /// What a caller needs to see any row.
+    pub scopes: Vec<String>,
+    /// What can be read, each with the scopes that it is listed with.
+    pub columns: Vec<String>,
+}
+
+impl Schema {
+    /// Says who sees what, holds every declaration against the schema, and looks for rules that may have been forgotten.
+    ///
+    /// # Errors
+    /// If the database cannot be reached.
+    pub async fn report(&self, selects: &[&Select]) -> Result<Report, Error> {
+        let tables = &self.database.0.tables;
+        let mut report =
+            Report { tables: (0..tables.0.len()).map(|place| describe(tables, place)).collect(), ..Report::default() };
+        match self.inspector().await {
+            Ok(_) => {}
+            Err(SetupError::Invalid(flaws)) => return Ok(Report { flaws, ..report }),
+            Err(SetupError::Unavailable(error)) => return Err(error),
+        }
+        let live = self
+            .live(selects.iter().map(|select| select.table.as_str()).filter(|name| tables.get(name).is_none()))
+            .await?;
+        report.flaws = self.resolver(&live).everything().err().unwrap_or_default();
+
+        let stored = |name: &str| live.get(name).and_then(|table| table.as_deref().ok());
+        for (place, (name, table)) in tables.0.iter().enumerate() {
+            let related = table.relations.iter().map(|(_, relation)| relation.table.as_str());
+            let targets = related.chain(pointed_at(tables, stored(table.stored_as(name))));
+            if !table.columns.is_empty() && !is_restricted(tables, place) {
+                report.warnings.extend(unguarded(tables, name, targets));
+            }
+        }
+        for select in selects.iter().filter(|select| select.needs().is_empty() && select.tenancy.is_some()) {
+            let is_declared = |name: &str| {
+                tables.get(name).is_some() || tables.stored_names().any(|stored| is_same_table(stored, name))
+            };
+            if !is_declared(&select.table) && select.parent().is_none_or(|parent| !is_declared(&parent.table)) {
+                report.warnings.extend(unguarded(tables, &select.table, pointed_at(tables, stored(&select.table))));
+            }
+        }
+        Ok(report)
+    }
+}
+
+/// The declared tables that the foreign keys of `table` lead to.
+fn pointed_at<'a>(tables: &'a Tables, table: Option<&'a Table>) -> impl Iterator<Item = &'a str> {
+    let is_target = move |stored: &str| {
+        table.is_some_and(|table| table.foreign_keys.iter().any(|key| is_same_table(&key.table, stored)))
+    };
+    tables.names().zip(tables.stored_names()).filter(move |(_, stored)| is_target(stored)).map(|(name, _)| name)
+}
+
+/// Whether it has `visible` rules, or takes them on from the table that gives it its tenant.
+fn is_restricted(tables: &Tables, place: usize) -> bool {
+    let table = &tables.0[place].1;
+    let parent = table.tenant.relation().and_then(|relation| tables.step(place, relation));
+    !table.visible.is_empty() || parent.is_some_and(|step| is_restricted(tables, step.to))
+}
+
+fn unguarded<'a>(tables: &Tables, name: &str, targets: impl Iterator<Item = &'a str>) -> Option<String> {
+    let mut restricted: Vec<&str> =
+        targets.filter(|target| tables.position(target).is_some_and(|place| is_restricted(tables, place))).collect();
+    restricted.sort_unstable();
+    restricted.dedup();
+    (!restricted.is_empty()).then(|| {
+        format!(
+            "{name} points at {}, of which a user sees only some rows, and has no `visible` rules of its own. So every user \
+             of a tenant sees all of {name}. To show a row only with the one that it points at, give it:\n\
+             visible: [{{ via: RELATION }}]",
+            restricted.join(" and ")
+        )
+    })
+}
+
+fn describe(tables: &Tables, place: usize) -> TableReport {
+    let (name, table) = &tables.0[place];
+    let column = |field: &Field| match field.scopes.as_slice() {
+        [] => field.name.clone(),
+        scopes => format!("{} (with {})", field.name, scopes.join(" and ")),
+    };
+    TableReport {
+        name: name.clone(),
+        table: table.stored_as(name).into(),
+        description: table.description.clone(),
+        tenant: way_to_tenant(tables, place),
+        conditions: in_words(&table.conditions),
+        visible: who_sees(tables, place, table),
+        scopes: table.scopes.clone(),
+        columns: table.columns.iter().map(column).collect(),
+    }
+}
+
+fn way_to_tenant(tables: &Tables, place: usize) -> String {
+    let (name, table) = &tables.0[place];
+    match &table.tenant {
+        Tenant::Column(column) => format!("{name}.{column}"),
+        Tenant::ColumnOrShared(column) => format!("{name}.{column}, and every tenant's where that is null"),
+        Tenant::Placed => format!("{name} is in the tenant's own place"),
+        Tenant::Shared => format!("{name} is shared by all tenants"),
+        Tenant::Via(relation) | Tenant::SharedWithParent(relation) => {
+            tables.step(place, relation).map_or(String::new(), |step| {
+                format!(
+                    "via {}{}, then {}",
+                    if step.is_reverse { "one of its " } else { "" },
+                    step.name,
+                    way_to_tenant(tables, step.to)
+                )
+            })
+        }
+    }
+}
+
+fn who_sees(tables: &Tables, place: usize, table: &TableRules) -> Vec<String> {
+    let sees = |relation: &str| {
+        tables.step(place, relation).map(|step| format!("sees its {} in {}", step.name, tables.0[step.to].0))
+    };
+    let parent = table.tenant.relation().filter(|relation| {
+        tables
+            .step(place, relation)
+            .is_some_and(|step| is_restricted(tables, step.to) || !tables.0[step.to].1.scopes.is_empty())
+    });
+    let of_parent = parent.and_then(sees);
+    let rule = |rule: &Rule| {
+        let scopes = rule.scopes.iter().map(|scope| format!("has the scope {scope}"));
+        let who: Vec<String> = scopes.chain(rule.via.as_deref().and_then(sees)).chain(of_parent.clone()).collect();
+        let who = if who.is_empty() { "anyone of the tenant".into() } else { format!("whoever {}", who.join(" and ")) };
+        if rule.conditions.is_empty() {
+            who
+        } else {
+            format!("{who}, where {}", in_words(&rule.conditions).join(" and "))
+        }
+    };
+    if table.visible.is_empty() { vec![rule(&Rule::new())] } else { table.visible.iter().map(rule).collect() }
+}
+
+/// Conditions in words, for people. A text may have come from the environment, and so is not repeated.
+fn in_words(conditions: &[(String, Condition)]) -> Vec<String> {
+    let one = |(column, Condition { operator, value }): &(String, Condition)| {
+        let is_negative = operator.is_negative() || *operator == Operator::IsNotNull;
+        let null = |is_not: bool| format!("{column} is {}null", if is_not { "not " } else { "" });
+        let value = match value {
+            Supplied::Constant(Value::Null) => return null(is_negative),
+            Supplied::Constant(Value::Bool(truth)) if matches!(operator, Operator::IsNull | Operator::IsNotNull) => {
+                return null(is_negative == *truth);
+            }
+            Supplied::Caller(field) => format!("the caller's {field}"),
+            Supplied::Constant(plain @ (Value::Bool(_) | Value::Number(_))) => plain.to_string(),
+            Supplied::Constant(Value::Array(_)) => "one of a fixed list".into(),
+            Supplied::Constant(_) => "a fixed value".into(),
+        };
+        format!("{column} {} {value}", operator.as_str())
+    };
+    conditions.iter().map(one).collect()
+}

@@ -1,0 +1,240 @@
+//! The statements for one page.
+
+use std::{collections::HashMap, sync::Arc};
+
+use sea_query::{Expr, ExprTrait, NullOrdering, Order, Query, SelectStatement};
+
+use super::{
+    Builder, Template, all, any, comparison, constant,
+    pieces::is_constant,
+    scoped::{Approach, Row, Rows},
+    slot, subquery,
+    values::GROUPS,
+};
+use crate::{
+    Operator,
+    bind::Slot,
+    engine::{Nulls, Typed, Witness},
+    plan::{LinkId, Owner, Path, Value},
+    schema::Type,
+};
+
+/// All that a call of one shape runs.
+pub(crate) struct Prepared {
+    /// They are run in turn until the page is full. There are none if no row can match.
+    pub(crate) templates: Vec<Template>,
+    pub(crate) witness: Arc<Witness>,
+}
+
+/// Which rows a statement is for, by the first value of their order. No index serves `x > 1 OR x IS NULL`, and some cannot
+/// put NULLs last, so the NULLs may be a statement of their own.
+#[derive(Clone, Copy, PartialEq)]
+enum Range {
+    All,
+    Values,
+    Nulls,
+}
+
+struct SortKey {
+    sql: Expr,
+    of_type: Type,
+    descending: bool,
+}
+
+/// A statement's rows, which joins each path when it is first followed.
+pub(super) struct Joined<'a> {
+    builder: &'a Builder<'a>,
+    pub(super) rows: Rows,
+    pub(super) root: Row,
+    joined: HashMap<(Path, Path), Row>,
+}
+
+impl<'a> Joined<'a> {
+    pub(super) fn new(builder: &'a Builder<'a>) -> Self {
+        let (rows, root) = Rows::of(builder, builder.plan.root, builder.approach());
+        Self { builder, rows, root, joined: HashMap::new() }
+    }
+
+    pub(super) fn reach(&mut self, path: &[LinkId]) -> Row {
+        self.reach_within(&[], &constant(true), path)
+    }
+
+    /// Each `way` to many rows has joins of its own, which find rows only where `is_its_turn`.
+    pub(super) fn reach_within(&mut self, way: &[LinkId], is_its_turn: &Expr, path: &[LinkId]) -> Row {
+        let Some((last, before)) = path.split_last() else { return self.root.clone() };
+        let is_to_many = self.builder.plan.graph[path[0]].is_reverse;
+        let key = (if is_to_many { way.to_vec() } else { Path::new() }, path.to_vec());
+        if let Some(row) = self.joined.get(&key) {
+            return row.clone();
+        }
+        let near = self.reach_within(way, is_its_turn, before);
+        let only_if = if is_to_many && before.is_empty() { is_its_turn.clone() } else { constant(true) };
+        let row = self.rows.join(self.builder, &near, *last, only_if);
+        self.joined.insert(key, row.clone());
+        row
+    }
+
+    /// The tool's own conditions, its filters and its searches.
+    pub(super) fn conditions(&mut self) -> Expr {
+        let builder = self.builder;
+        let reach = &mut |path: &[LinkId]| self.reach(path);
+        let mut conditions: Vec<Expr> =
+            builder.plan.conditions.iter().map(|check| builder.check(*check, reach)).collect();
+        for (search, tests) in &builder.shape.words {
+            let fields = &builder.plan.searches[*search].fields;
+            conditions.push(any(tests.iter().map(|(field, test)| builder.shielded(&fields[*field].0, test, reach))));
+        }
+        all(conditions)
+    }
+}
+
+impl Builder<'_> {
+    pub(crate) fn page(&self) -> Prepared {
+        // PostgreSQL keeps a plan only where it knows the limit, so the tool's own is written out.
+        let limit = self.shape.limit.map_or(Expr::val(self.plan.limit as i64 + 1), slot);
+        let after = self.shape.after.as_deref();
+        let first =
+            self.plan.order.first().filter(|key| key.value.of_type.nullable && key.value.own_column().is_some());
+        let ranges = match (first, after) {
+            (Some(first), None) if self.dialect.nulls(first.descending) == Nulls::First => {
+                vec![(Range::Values, None), (Range::Nulls, None)]
+            }
+            (Some(_), Some([Some(_), ..])) => vec![(Range::Values, after), (Range::Nulls, None)],
+            (Some(_), Some(_)) => vec![(Range::Nulls, after)],
+            _ => vec![(Range::All, after)],
+        };
+        let templates =
+            ranges.into_iter().filter_map(|(range, after)| self.statement(range, after, constant(true), &limit));
+        Prepared { templates: templates.collect(), witness: self.witness() }
+    }
+
+    /// A statement that reads no row, and yet shows what the schema cannot: missing rights, and types that do not compare.
+    pub(crate) fn probe(&self) -> Prepared {
+        // A plain `false` would let PostgreSQL drop subqueries before it has looked at the rights to their tables.
+        let no_row = subquery(Query::select().expr(Expr::val(1)).take()).eq(0);
+        let templates = self.statement(Range::All, None, no_row, &Expr::val(0));
+        Prepared { templates: templates.into_iter().collect(), witness: self.witness() }
+    }
+
+    /// `None` for a caller who can have no rows. That is answered without the engine, whose row-level policies may fail on
+    /// such an id. A grand total still has its row.
+    fn statement(&self, range: Range, after: Option<&[Option<Slot>]>, also: Expr, limit: &Expr) -> Option<Template> {
+        self.aliases.set(0);
+        let mut joined = Joined::new(self);
+        let is_grand_total = self.plan.grouping.as_ref().is_some_and(|grouping| grouping.groups.is_empty());
+        if is_constant(joined.root.is_seen(), false) && !is_grand_total {
+            return None;
+        }
+        let mut value = |value: &Value| self.value(value, &mut |path| joined.reach(path));
+        let cells = self
+            .plan
+            .cells
+            .iter()
+            .map(|cell| self.dialect.shown(Typed(&value(&cell.value), &cell.value.of_type), cell.truncate));
+        let cells: Vec<Expr> = cells.collect();
+        let keys = self.plan.order.iter().map(|key| SortKey {
+            sql: value(&key.value),
+            of_type: self.located(&key.value.of_type).into_owned(),
+            descending: key.descending,
+        });
+        let mut keys: Vec<SortKey> = keys.collect();
+        let paging = self.paging(range, &mut keys, after);
+
+        let root = joined.root.clone();
+        let guard = self.dialect.guard(&self.occasion(self.plan.grouping.is_none().then_some(&root)));
+        let mut select = match &self.plan.grouping {
+            None => {
+                let conditions = all([joined.conditions(), also, paging, guard.condition]);
+                joined.rows.narrowed(conditions)
+            }
+            Some(grouping) => {
+                let having = grouping.having.iter().map(|check| self.check_of(&root, *check));
+                let conditions = all(having.chain([paging, guard.condition]));
+                Query::select().from_subquery(self.groups(grouping, joined, also), GROUPS).and_where(conditions).take()
+            }
+        };
+        select.exprs(cells).exprs(guard.cells);
+        for key in keys {
+            self.order_by(&mut select, key);
+        }
+        let tail: Vec<_> =
+            [("LIMIT", limit.clone())].into_iter().chain(guard.offset.map(|offset| ("OFFSET", offset))).collect();
+        Some(self.write(&select, &tail))
+    }
+
+    /// Starting from the rows is faster only if the call names few of them, by a key or by a reference.
+    fn approach(&self) -> Approach {
+        let (graph, root) = (&self.plan.graph, &self.plan.graph[self.plan.root]);
+        let is_narrow = |name: &str| {
+            let leads_to_owner = |owner: Owner| matches!(owner, Owner::Via(link) if graph[link].columns.iter().any(|(through, _)| through.own_column().is_some_and(|own| own.as_str() == name)));
+            root.table.is_unique(name)
+                || root.table.foreign_keys.iter().any(|key| key.column == name)
+                || root.rules.iter().any(|rules| leads_to_owner(rules.owner))
+        };
+        let given =
+            self.plan.conditions.iter().filter(|check| self.shape.tests[check.0].is_some()).map(|check| &graph[*check]);
+        let mut named = given
+            .filter(|check| matches!(check.operator, Operator::Equal | Operator::In))
+            .filter_map(|check| check.value.own_column());
+        if named.any(|name| is_narrow(name.as_str())) { Approach::FromRows } else { Approach::FromParents }
+    }
+
+    fn order_by(&self, select: &mut SelectStatement, key: SortKey) {
+        let order = if key.descending { Order::Desc } else { Order::Asc };
+        if key.of_type.nullable && self.dialect.nulls(key.descending) != Nulls::Last {
+            select.order_by_expr_with_nulls(key.sql, order, NullOrdering::Last);
+        } else {
+            select.order_by_expr(key.sql, order);
+        }
+    }
+
+    /// The rows that are in `range` and come after the position. Leaves in `keys` what they still have to be sorted by.
+    fn paging(&self, range: Range, keys: &mut Vec<SortKey>, mut after: Option<&[Option<Slot>]>) -> Expr {
+        let is_in_range = match range {
+            Range::All => constant(true),
+            Range::Values => {
+                keys[0].of_type.nullable = false;
+                keys[0].sql.clone().is_not_null()
+            }
+            Range::Nulls => {
+                after = after.map(|position| &position[1..]);
+                let first = keys.remove(0);
+                self.dialect.is_null(Typed(&first.sql, &first.of_type))
+            }
+        };
+        all([is_in_range].into_iter().chain(after.map(|position| self.after(keys, position))))
+    }
+
+    fn after(&self, keys: &[SortKey], position: &[Option<Slot>]) -> Expr {
+        let ([first, ..], [Some(reached), ..]) = (keys, position) else { return self.beyond(keys, position) };
+        if first.of_type.nullable {
+            return self.beyond(keys, position);
+        }
+        let is_alike = |key: &SortKey| {
+            key.descending == first.descending && !key.of_type.nullable && self.dialect.seeks_by_row(&key.of_type)
+        };
+        let slots: Option<Vec<Slot>> = position.iter().copied().collect();
+        if let Some(slots) = slots.filter(|_| keys.iter().all(is_alike)) {
+            // Compared as one row, which an index can seek to however many ties there are.
+            let values = keys.iter().zip(slots).map(|(key, slot)| self.dialect.operand(&key.of_type, slot));
+            let columns = keys.iter().map(|key| key.sql.clone());
+            return comparison(Expr::tuple(columns), later(first), Expr::tuple(values));
+        }
+        let from = if first.descending { Operator::LessOrEqual } else { Operator::GreaterOrEqual };
+        all([self.dialect.compare(Typed(&first.sql, &first.of_type), from, *reached), self.beyond(keys, position)])
+    }
+
+    /// The rows that come later, among those that tie on all earlier keys.
+    fn beyond(&self, keys: &[SortKey], position: &[Option<Slot>]) -> Expr {
+        let ([key, keys @ ..], [slot, position @ ..]) = (keys, position) else { return constant(false) };
+        let value = Typed(&key.sql, &key.of_type);
+        let is_null = if key.of_type.nullable { self.dialect.is_null(value) } else { constant(false) };
+        let Some(slot) = slot else { return all([is_null, self.beyond(keys, position)]) };
+        let ties = all([self.dialect.compare(value, Operator::Equal, *slot), self.beyond(keys, position)]);
+        any([self.dialect.compare(value, later(key), *slot), is_null, ties])
+    }
+}
+
+fn later(key: &SortKey) -> Operator {
+    if key.descending { Operator::Less } else { Operator::Greater }
+}

@@ -1,0 +1,170 @@
+//! Values and the tests on them.
+
+use sea_query::{Expr, ExprTrait, Func};
+
+use super::{Builder, all, any, constant, pieces::is_constant, scoped::Row};
+use crate::{
+    Kind, Stored,
+    bind::Test,
+    engine::Typed,
+    model::Sign,
+    plan::{CheckId, Form, Link, LinkId, Node, Operand, ScopeId, Value},
+    schema::Type,
+};
+
+/// Gives the row that a path leads to.
+pub(super) type Reach<'a> = &'a mut dyn FnMut(&[LinkId]) -> Row;
+
+/// The alias of the groups, with their totals.
+pub(super) const GROUPS: &str = "g";
+
+impl Builder<'_> {
+    pub(super) fn value_of(&self, row: &Row, value: &Value) -> Expr {
+        self.value(value, &mut |_| row.clone())
+    }
+
+    pub(super) fn check_of(&self, row: &Row, check: CheckId) -> Expr {
+        self.check(check, &mut |_| row.clone())
+    }
+
+    pub(super) fn value(&self, value: &Value, reach: Reach<'_>) -> Expr {
+        let (dialect, kind) = (self.dialect, &value.of_type.kind);
+        match &value.node {
+            Node::Column(path, name) => reach(path).column(name),
+            // The parser lets only digits and a point into a number.
+            Node::Number(digits) => Expr::cust(digits.clone()),
+            Node::Now => dialect.operand(&value.of_type, self.shape.now),
+            Node::Stored(raw, stored) => dialect.stored(&self.value(raw, reach), *stored, kind),
+            Node::Json(document, path) => {
+                let document = Typed(&self.value(document, reach), &document.of_type);
+                match kind {
+                    Kind::Timestamp { .. } => {
+                        dialect.stored(&dialect.json(document, path, &Kind::Text), Stored::Text, kind)
+                    }
+                    _ => dialect.json(document, path, kind),
+                }
+            }
+            Node::Arithmetic(left, sign, right) => {
+                let is_float = matches!(kind, Kind::Float { .. });
+                let [left, right] = [left, right].map(|side| self.operand(side, is_float, reach));
+                let result = match sign {
+                    Sign::Add => left.add(right),
+                    Sign::Subtract => left.sub(right),
+                    Sign::Multiply => left.mul(right),
+                    Sign::Divide => left.div(Func::cust("nullif").args([right, Expr::val(0)])),
+                };
+                if *kind == Kind::Decimal { dialect.rounded(result, *sign) } else { result }
+            }
+            Node::Local(time) if self.shape.zone.is_utc() => self.value(time, reach),
+            Node::Local(time) => dialect.local(&self.value(time, reach), &self.shape.zone),
+            Node::Micros(time) => dialect.micros(&self.value(time, reach)),
+            Node::Part(time, part) => dialect.part(&self.value(time, reach), *part),
+            Node::Viewed(inner, form) => {
+                dialect.view(Typed(&self.value(inner, reach), &inner.of_type), *form, &self.shape.zone)
+            }
+            Node::Group(place) => Expr::col((GROUPS, format!("k{place}"))),
+            Node::Total(place) => Expr::col((GROUPS, format!("t{place}"))),
+        }
+    }
+
+    /// No step of arithmetic can overflow or underflow, since its operands are held to half of what a float reaches. What is
+    /// smaller is zero, and what is larger or no number is NULL.
+    fn operand(&self, value: &Value, is_float: bool, reach: Reach<'_>) -> Expr {
+        let mut number = self.value(value, reach);
+        let digits = value.of_type.native.digits;
+        if !digits.is_some_and(|digits| !is_float || digits.whole.max(digits.scale) <= 150) {
+            let within =
+                |bound: &str| number.clone().between(Expr::cust(format!("-{bound}")), Expr::cust(bound.to_owned()));
+            number = Expr::case(within("1e-150"), 0).case(within("1e150"), number.clone()).into();
+        }
+        let number = Typed(&number, &value.of_type);
+        if is_float { self.dialect.float(number) } else { self.dialect.exact(number) }
+    }
+
+    /// A filter that was not given holds for every row.
+    pub(super) fn check(&self, check: CheckId, reach: Reach<'_>) -> Expr {
+        let Some(test) = &self.shape.tests[check.0] else { return constant(true) };
+        let check = &self.plan.graph[check];
+        match check.operand {
+            Operand::Caller(_) => self.test(&check.value, test, reach),
+            _ => self.shielded(&check.value, test, reach),
+        }
+    }
+
+    /// A test that cannot fail on a row which the caller does not see, even one whose value the engine refuses to read.
+    pub(super) fn shielded(&self, value: &Value, test: &Test, reach: Reach<'_>) -> Expr {
+        let passes = self.test(value, test, reach);
+        let is_column = matches!(value.node, Node::Column(..));
+        if is_column && matches!(test, Test::Null(Form::Plain) | Test::NotNull) || is_constant(&passes, false) {
+            return passes;
+        }
+        // No value that is too large to read equals one that was given.
+        let is_equality = is_column && value.of_type.kind != Kind::Json && !test.has_other_than_equality();
+        let as_json = value.has(&|node| matches!(node, Node::Json(..)));
+        let mut shields = Vec::new();
+        for part in value.parts() {
+            let Node::Column(path, name) = &part.node else { continue };
+            let row = reach(path);
+            let readable = self.dialect.readable(Typed(&row.column(name), &part.of_type), as_json);
+            shields.extend(
+                readable.map(|readable| if is_equality { readable } else { any([readable, row.is_seen().clone()]) }),
+            );
+        }
+        if is_equality || shields.is_empty() {
+            all([all(shields), passes])
+        } else {
+            Expr::case(all(shields), passes).into()
+        }
+    }
+
+    fn test(&self, value: &Value, test: &Test, reach: Reach<'_>) -> Expr {
+        match test {
+            Test::Compare(form, operator, slot) => {
+                let (viewed, of_type) = self.in_form(value, *form, reach);
+                self.dialect.compare(Typed(&viewed, &self.located(&of_type)), *operator, *slot)
+            }
+            Test::Null(form) => {
+                let (viewed, of_type) = self.in_form(value, *form, reach);
+                self.dialect.is_null(Typed(&viewed, &of_type))
+            }
+            Test::NotNull => self.value(value, reach).is_not_null(),
+            Test::Not(test) => self.test(value, test, reach).not(),
+            Test::All(tests) => all(tests.iter().map(|test| self.test(value, test, reach))),
+            Test::Any(tests) => any(tests.iter().map(|test| self.test(value, test, reach))),
+        }
+    }
+
+    fn in_form(&self, value: &Value, form: Form, reach: Reach<'_>) -> (Expr, Type) {
+        let value = if form == Form::Raw { value.raw() } else { value };
+        let plain = self.value(value, reach);
+        match form {
+            Form::Plain | Form::Raw => (plain, value.of_type.clone()),
+            _ => (
+                self.dialect.view(Typed(&plain, &value.of_type), form, &self.shape.zone),
+                self.dialect.type_in(form, &value.of_type),
+            ),
+        }
+    }
+
+    /// A probe's scopes are not worked out beforehand, so that every rule stays in its statement.
+    pub(super) fn holds(&self, scope: ScopeId) -> Expr {
+        self.shape.scopes[scope.0].map_or(Expr::val(2).eq(2), constant)
+    }
+
+    /// What must be equal between the two ends of a link: each value of the near row, with that of the far one.
+    pub(super) fn pairs(&self, link: &Link, near: &Row, far: &Row) -> Vec<(Expr, Expr)> {
+        let (holder, parent) = if link.is_reverse { (far, near) } else { (near, far) };
+        let pairs = link.columns.iter().flat_map(|(through, key)| {
+            self.dialect.pairs(
+                Typed(&self.value_of(holder, through), &through.of_type),
+                Typed(&self.value_of(parent, key), &key.of_type),
+            )
+        });
+        pairs.map(|(through, key)| if link.is_reverse { (key, through) } else { (through, key) }).collect()
+    }
+
+    /// The far side comes first, since SQLite compares by the collation of that one, and its index is the one to use.
+    pub(super) fn are_linked(&self, link: &Link, near: &Row, far: &Row) -> Expr {
+        all(self.pairs(link, near, far).into_iter().map(|(ours, theirs)| theirs.eq(ours)))
+    }
+}

@@ -1,0 +1,266 @@
+//! Runs the calls of one tool.
+
+use std::{
+    mem::discriminant,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use connector_core::{Call, Caller, CallerField, Error, ErrorKind, Handler, Limits, async_trait, lock};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    Database, Schema, Select,
+    bind::{Request, Shape, Site, scalar::uuid},
+    cursor::{self, Cursor},
+    engine::{Fault, Job, Locks},
+    model::Mapper,
+    page::Page,
+    placement::Place,
+    plan::{Operand, Plan},
+    schema::Doubts,
+    sql::{Builder, Prepared},
+    time::{Clock, Zone},
+};
+
+/// A statement whose lists have more values than this in all is not kept. Each mix of lengths is another statement, and a
+/// long one takes hundreds of kilobytes on the server.
+const MAX_KEPT_VALUES: usize = 10;
+
+pub(crate) struct Reader {
+    database: Database,
+    pub(crate) plan: Plan,
+    /// Tells its statements from those of other plans, where they are kept.
+    id: u64,
+    mapper: Option<Mapper>,
+    /// Ties cursors to the tool as it is now.
+    fingerprint: String,
+    /// Where the plan was made.
+    sample: Arc<Place>,
+    is_zoned: bool,
+    plans_anew: bool,
+    tables: Vec<String>,
+    doubts: Arc<Doubts>,
+}
+
+#[async_trait]
+impl Handler for Reader {
+    async fn run(&self, call: &Call<'_>) -> Result<String, Error> {
+        let place = self.place_of(call.caller()).await?;
+        self.page(&place, call.caller(), call.arguments().clone(), call.limits()).await
+    }
+}
+
+impl Reader {
+    pub(super) fn new(schema: &Schema, name: &str, select: &Select, plan: Plan, sample: Arc<Place>) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let stored = plan
+            .graph
+            .tables
+            .iter()
+            .filter_map(|table| table.declared)
+            .filter_map(|place| schema.database.0.tables.stored_names().nth(place));
+        Self {
+            database: schema.database.clone(),
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            mapper: select.arguments.as_ref().map(|(_, mapper)| Arc::clone(mapper)),
+            fingerprint: fingerprint(name, &plan),
+            sample,
+            is_zoned: schema.database.0.timezone.is_some()
+                && plan.depends_on_zone(schema.database.0.dialect.keeps_dates_loosely()),
+            plans_anew: plan.is_skewed(),
+            tables: select.tables().chain(stored).map(Into::into).collect(),
+            doubts: schema.doubts.clone(),
+            plan,
+        }
+    }
+
+    /// A tenant without a place is answered from the sample's, as one who sees none of its rows.
+    pub(crate) async fn place_of(&self, caller: &Caller) -> Result<Arc<Place>, Error> {
+        let Some(placer) = &self.database.0.placer else { return Ok(self.sample.clone()) };
+        Ok(placer.place(caller.tenant()).await?.unwrap_or_else(|| {
+            let site = Site { exists: false, is_own: false, ..self.sample.site.clone() };
+            Arc::new(Place { target: self.sample.target.clone(), site })
+        }))
+    }
+
+    pub(crate) async fn page(
+        &self,
+        place: &Place,
+        caller: &Caller,
+        arguments: Map<String, Value>,
+        limits: Limits,
+    ) -> Result<String, Error> {
+        let shared = &self.database.0;
+        let Started { mut job, values, limit, clock } = self.start(place, caller, arguments, limits)?;
+        let mut page =
+            Page::new(&self.plan, shared.dialect, self.is_zoned.then_some(&clock.zone), limit, limits.max_bytes());
+        // With no rows to read, the guard is still asked whether that is so under today's schema.
+        let has_rows = !job.statements.is_empty();
+        job.statements.extend(job.witness.as_ref().filter(|_| !has_rows).map(|witness| witness.alone.clone()));
+        match place.target.run(Some(caller.tenant()), job, &mut |row| Ok(has_rows && page.push(row)?)).await {
+            Err(fault) => return Err(self.explain(fault, place, &values)),
+            Ok(()) if page.is_stale => {
+                return Err(self.explain(Fault::Stale("an order column is NULL".into()), place, &values));
+            }
+            Ok(()) => {}
+        }
+        if page.is_empty() {
+            self.say_why_empty(place, caller, has_rows);
+        }
+        page.finish(|position| cursor::seal(&shared.cursor_keys, &self.context(caller, &values), &clock, position))
+    }
+
+    /// Does all that a call needs before the database.
+    pub(crate) fn start(
+        &self,
+        place: &Place,
+        caller: &Caller,
+        mut arguments: Map<String, Value>,
+        limits: Limits,
+    ) -> Result<Started, Error> {
+        let (shared, plan) = (&self.database.0, &self.plan);
+        let limit =
+            arguments.remove("limit").and_then(|limit| limit.as_f64()).map_or(plan.limit, |limit| limit as usize);
+        let cursor = arguments.remove("cursor");
+        let values = self.map(arguments)?;
+        // Models send an empty cursor for the first page.
+        let (clock, after) = match cursor.as_ref().and_then(Value::as_str).filter(|cursor| !cursor.is_empty()) {
+            Some(cursor) => {
+                let opened =
+                    cursor::open(plan, shared.dialect, &shared.cursor_keys, &self.context(caller, &values), cursor);
+                let Cursor { clock, after } = opened.ok_or(Error::invalid_input(
+                    "The cursor is not from this tool with these filters. Repeat the filters, or start again without a cursor.",
+                ))?;
+                (clock, Some(after))
+            }
+            None => (Clock::new(if self.is_zoned { shared.zone_of(caller)? } else { Zone::UTC }), None),
+        };
+        let request = Request { caller, values: &values, limit, after, clock: &clock, site: place.site.clone() };
+        let (shape, params) = Shape::of(plan, shared.dialect, request)?;
+        let is_kept = self.listed(caller, &values) + shape.words.len() <= MAX_KEPT_VALUES;
+        let prepared = self.prepared(shape, caller, is_kept);
+        let session = shared.session.iter().map(|(name, value)| Ok((name.clone(), value.text(caller)?)));
+        let job = Job {
+            statements: prepared.templates.iter().map(|template| template.with(&params, is_kept)).collect(),
+            session: session.collect::<Result<_, Error>>()?,
+            timeout: limits.timeout(),
+            locks: Locks::Wait,
+            plans_anew: self.plans_anew,
+            witness: Some(prepared.witness.clone()),
+        };
+        Ok(Started { job, values, limit, clock })
+    }
+
+    /// Writing a statement takes far longer than finding it again.
+    fn prepared(&self, shape: Shape, caller: &Caller, is_kept: bool) -> Arc<Prepared> {
+        let (shared, key) = (&self.database.0, (self.id, shape));
+        if let Some(known) = lock(&shared.statements).get(&key) {
+            return known.clone();
+        }
+        let prepared =
+            Arc::new(Builder::new(shared.dialect, &self.plan, &key.1, self.sample.site.schema.as_deref()).page());
+        if is_kept {
+            let weight = prepared.templates.iter().map(|template| 2 * template.weight()).sum::<usize>()
+                + 2 * prepared.witness.alone.text.len();
+            lock(&shared.statements).insert(&key, caller.tenant(), prepared.clone(), weight + 1_000);
+        }
+        prepared
+    }
+
+    /// How many values the lists of a call have.
+    fn listed(&self, caller: &Caller, values: &Map<String, Value>) -> usize {
+        let claimed = self.plan.graph.checks.iter().filter_map(|check| match &check.operand {
+            Operand::Caller(field @ CallerField::Claim(_)) => Some(caller.values(field).len()),
+            _ => None,
+        });
+        claimed.chain(values.values().filter_map(Value::as_array).map(Vec::len)).sum()
+    }
+
+    fn context(&self, caller: &Caller, values: &Map<String, Value>) -> String {
+        let given: Vec<_> = self.plan.arguments.iter().map(|(filter, _)| values.get(&filter.name)).collect();
+        json!([self.fingerprint, caller.tenant(), caller.subject(), given]).to_string()
+    }
+
+    /// The caller is told nothing but that there are no rows. An operator is told what is more likely a mistake in a token.
+    fn say_why_empty(&self, place: &Place, caller: &Caller, has_rows: bool) {
+        let tenant = caller.tenant().as_str();
+        let why = if !place.site.exists {
+            "it has no place"
+        } else if uuid(tenant).is_none() && uuid(&tenant.to_lowercase()).is_some() {
+            "its id is a UUID in upper case, and ids match exactly; a UUID column takes lower case"
+        } else if !has_rows {
+            "the tenant column cannot hold this spelling of its id, or no rule lets this caller see a row"
+        } else {
+            return;
+        };
+        if self.database.0.may_hint() {
+            tracing::warn!(tenant, table = self.plan.graph[self.plan.root].name, "a tenant gets no rows: {why}");
+        }
+    }
+
+    fn explain(&self, fault: Fault, place: &Place, values: &Map<String, Value>) -> Error {
+        match fault {
+            Fault::Stale(cause) => {
+                // Making the tool again would not help a tenant whose tables differ from the sample's.
+                let is_sample = place.is(&self.sample);
+                if is_sample {
+                    self.doubts.raise(&self.tables);
+                }
+                let what =
+                    if is_sample { "the schema has changed" } else { "the tenant's tables are not like the sample's" };
+                let advice = "The database's tables have just changed. Try again in a few seconds.";
+                Error::new(ErrorKind::Unavailable, advice).with_cause(format!("{what}: {cause}"))
+            }
+            Fault::Locked => fault.into(),
+            Fault::Refused(error) | Fault::Lost(error) if error.kind() != ErrorKind::InvalidInput => error,
+            // The engine refused a value, and none came from the model.
+            Fault::Refused(error) | Fault::Lost(error) if values.is_empty() => Error::internal(error.detail()),
+            Fault::Refused(error) | Fault::Lost(error) => {
+                let names: Vec<&str> = values.keys().map(String::as_str).collect();
+                Error::invalid_input(format!("The database refused a value. Check {}.", names.join(" and ")))
+                    .with_cause(error.detail())
+            }
+        }
+    }
+
+    /// The value of each filter that is given.
+    fn map(&self, arguments: Map<String, Value>) -> Result<Map<String, Value>, Error> {
+        let Some(mapper) = &self.mapper else { return Ok(arguments) };
+        let mut values = mapper(&arguments)?;
+        values.retain(|_, value| !value.is_null());
+        let filters = || self.plan.arguments.iter().map(|(filter, _)| filter);
+        if let Some(name) = values.keys().find(|name| !filters().any(|filter| filter.name == **name)) {
+            return Err(Error::internal(format!("the mapper gave a value for {name}, which is no filter")));
+        }
+        match filters().find(|filter| filter.required && !values.contains_key(&filter.name)) {
+            Some(filter) => Err(Error::internal(format!("the mapper gave no value for {}", filter.name))),
+            None => Ok(values),
+        }
+    }
+}
+
+/// A call that is ready for the database.
+pub(crate) struct Started {
+    pub(crate) job: Job,
+    values: Map<String, Value>,
+    limit: usize,
+    clock: Clock,
+}
+
+/// Text that changes whenever a cursor of the tool would come to mean something else.
+fn fingerprint(name: &str, plan: &Plan) -> String {
+    let mut text = format!("{name}\0{}\0{}", plan.summary(), plan.assumptions.sorting);
+    let columns = plan.assumptions.tables.iter().flat_map(|table| &table.ordering).map(|column| column.value_type());
+    for of_type in columns.chain(plan.order.iter().map(|key| key.value.of_type.clone())) {
+        let native = &of_type.native;
+        text += &format!("\0{:?} {} {:?}", discriminant(&of_type.kind), native.name, native.collation);
+        // On MySQL, an enum's position is the number of its label.
+        if native.declared.contains('\'') {
+            text += &native.declared;
+        }
+    }
+    text
+}

@@ -1,0 +1,102 @@
+//! Generated schemas, rules, callers and tools, held against a model of what they mean. `PORTHOLE_WORLDS` makes the run longer.
+
+mod model;
+mod tools;
+mod world;
+
+use connector_core::ErrorKind;
+use fastrand::Rng;
+use serde_json::Value;
+
+use self::{
+    model::Model,
+    tools::Read,
+    world::{Who, World},
+};
+use crate::fixture::{Fixture, Reader};
+
+on_every_engine!(every_answer_is_the_model_s_and_no_unseen_row_changes_it);
+
+const TOOLS: usize = 14;
+const CALLERS: usize = 4;
+
+type Answer = Result<Vec<Value>, ErrorKind>;
+
+async fn every_answer_is_the_model_s_and_no_unseen_row_changes_it(mut db: Fixture) {
+    let (mut calls, mut with_rows, mut spoiled) = (0, 0, 0);
+    for seed in 0..std::env::var("PORTHOLE_WORLDS").map_or(10, |worlds| worlds.parse().unwrap()) {
+        let rng = &mut Rng::with_seed(seed);
+        let world = World::new(rng);
+        db.sql(&(world.schema(&db) + &world.rows(&db))).await;
+        let tables = world.tables(&db);
+        db.rebuild(|builder| builder.tables(tables).timezone(connector_core::CallerField::Claim("tz".into())));
+        let (schema, mut tools) = (db.database.schema(), Vec::new());
+        for _ in 0..TOOLS {
+            let read = Read::new(&world, rng);
+            let tool = schema
+                .tool("read", "", &read.select())
+                .await
+                .unwrap_or_else(|error| panic!("seed {seed}: {read:?}: {error}"));
+            tools.push((read, tool.summary().to_owned(), Reader::of(tool)));
+        }
+
+        for number in 0..CALLERS {
+            let who = Who::new(rng);
+            let model = Model { world: &world, who: &who };
+            let mut answers = Vec::new();
+            for (read, summary, tool) in &tools {
+                let (answer, expected) = (call(tool, read, &who).await, model.answer(read));
+                assert!(
+                    agree(&answer, &expected),
+                    "seed {seed}: {who:?} with {}\n{summary}\n{answer:?}\nis not\n{expected:?}",
+                    read.arguments()
+                );
+                calls += 1;
+                with_rows += usize::from(answer.as_ref().is_ok_and(|rows| rows.len() > 1));
+                answers.push(answer);
+            }
+            if number % 2 == 0 {
+                let (other, changes) = world.spoiled_for(&who, rng);
+                spoiled += changes;
+                db.sql(&other.rows(&db)).await;
+                for ((read, summary, tool), before) in tools.iter().zip(answers) {
+                    let after = call(tool, read, &who).await;
+                    assert!(
+                        agree(&after, &before),
+                        "seed {seed}: unseen rows moved {who:?} with {}\n{summary}\n{after:?}",
+                        read.arguments()
+                    );
+                }
+                db.sql(&world.rows(&db)).await;
+            }
+        }
+    }
+    assert!(
+        with_rows * 5 > calls && spoiled > calls,
+        "{with_rows} of {calls} answers had rows, beside {spoiled} changes"
+    );
+}
+
+async fn call(tool: &Reader, read: &Read, who: &Who) -> Answer {
+    let answer = tool.try_rows(&who.caller(), read.arguments()).await;
+    answer
+        .inspect_err(|error| assert_eq!(error.kind(), ErrorKind::NotFound, "{read:?}: {error:?}"))
+        .map_err(|error| error.kind())
+}
+
+/// Numbers agree to 12 digits, whether they come as numbers or as text.
+fn agree(a: &Answer, b: &Answer) -> bool {
+    let number = |value: &Value| value.as_f64().or(value.as_str().and_then(|text| text.parse().ok()));
+    let same = |a: &Value, b: &Value| match (number(a), number(b)) {
+        (Some(a), Some(b)) => (a - b).abs() <= 1e-12 * a.abs().max(b.abs()).max(1.0),
+        _ => a == b,
+    };
+    let same_row = |(a, b): (&Value, &Value)| {
+        let (a, b) = (a.as_object().unwrap(), b.as_object().unwrap());
+        a.keys().eq(b.keys()) && a.iter().all(|(name, value)| same(value, &b[name]))
+    };
+    match (a, b) {
+        (Ok(a), Ok(b)) => a.len() == b.len() && a.iter().zip(b).all(same_row),
+        _ => a == b,
+    }
+}

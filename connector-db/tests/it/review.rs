@@ -1,0 +1,74 @@
+//! What a reviewer is told of the rules and of the rows.
+
+use connector_db::{Finding, Lookup, Relation, Select, Tables};
+
+use crate::{desk, fixture::Fixture};
+
+on_every_engine!(
+    the_report_says_who_sees_what_and_what_may_be_forgotten,
+    the_rows_that_should_not_be_there_are_counted
+);
+
+async fn the_report_says_who_sees_what_and_what_may_be_forgotten(mut db: Fixture) {
+    desk::create(&mut db).await;
+    let report = db.database.schema().report(&[]).await.unwrap();
+    assert_eq!((report.flaws.to_string(), report.warnings), (String::new(), vec![]));
+    let [conversations, messages, contacts, .., users, _] = &report.tables[..] else { panic!("tables are missing") };
+    assert_eq!(conversations.conditions, ["deleted_at is null"]);
+    assert_eq!(conversations.visible[0], "whoever has the scope admin");
+    assert_eq!(conversations.visible[2], "anyone of the tenant, where inbox.members.user_id = the caller's subject");
+    assert_eq!(messages.visible, ["whoever sees its conversation in conversations"]);
+    assert_eq!(contacts.columns, ["id", "name", "email (with pii)", "plan"]);
+    assert_eq!(users.tenant, "via one of its memberships, then account_users.account_id");
+
+    // One points at conversations by a relation, and the other by a foreign key alone.
+    let related = db
+        .rules("inbox_members", "user_id")
+        .columns(["id"])
+        .relation("to", Relation::new(["inbox_id"], "conversations"));
+    db.declare(
+        desk::tables(&db)
+            .table("related", related)
+            .table("keyed", db.rules("messages", "account_id").columns(["id", "bdoy"])),
+    );
+    let report = db.database.schema().report(&[]).await.unwrap();
+    assert_eq!(
+        report.warnings.iter().map(|warning| &warning[..29]).collect::<Vec<_>>(),
+        ["related points at conversatio", "keyed points at conversations"]
+    );
+    assert_eq!(report.flaws.to_string(), "tables.keyed.columns.1: messages has no column bdoy; did you mean `body`?");
+}
+
+async fn the_rows_that_should_not_be_there_are_counted(mut db: Fixture) {
+    desk::create(&mut db).await;
+    db.sql("INSERT INTO users VALUES (10, 'Gus'); INSERT INTO inbox_members VALUES (4, 99, 7)").await;
+    let nobody = |table: &str| Finding::BelongsToNobody { table: table.into(), count: 1 };
+    let crosses = |table: &str, relation: &str, count| Finding::CrossesTenants {
+        table: table.into(),
+        relation: relation.into(),
+        count,
+    };
+    let found = db.database.schema().findings(&[]).await.unwrap();
+    let expected = [
+        nobody("messages"),
+        nobody("inbox_members"),
+        nobody("users"),
+        crosses("conversations", "inbox", 1),
+        crosses("conversations", "contact", 2),
+        crosses("conversations", "assignee", 1),
+    ];
+    assert!(found.len() == expected.len() && expected.iter().all(|finding| found.contains(finding)), "{found:?}");
+
+    db.declare(Tables::default());
+    let (text, table) = (String::from, db.table("conversations"));
+    let lookup = Lookup {
+        name: text("box"),
+        through: text("inbox_id"),
+        table: db.table("inboxes"),
+        key: text("id"),
+        column: text("name"),
+        tenant: Some(text("account_id")),
+    };
+    let in_place = Select::new(&table, "account_id").lookup(lookup);
+    assert_eq!(db.database.schema().findings(&[&in_place, &in_place]).await.unwrap(), [crosses(&table, "box", 1)]);
+}

@@ -1,0 +1,164 @@
+//! `check`: the config against the live sources.
+
+mod outcome;
+
+use std::path::Path;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use clap::Args;
+use connector_core::{Caller, Error, Keyring, random};
+use connector_db::{Schema, Select};
+use egress::Refusal;
+use futures_util::future::join_all;
+use indexmap::IndexSet;
+use outcome::{Of, Outcome};
+
+use crate::{
+    auth::Issuers,
+    catalog::Catalog,
+    config::{Config, Problems},
+    failure::Failure,
+    sources::{self, Loaded, Source},
+};
+
+#[derive(Args)]
+pub(crate) struct CheckOptions {
+    /// Also read the rows of all tenants, and count those that cross tenants or belong to none
+    #[arg(long)]
+    data: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+}
+
+pub(crate) async fn check(file: &Path, caller: Option<&Caller>, options: &CheckOptions) -> Result<(), Failure> {
+    let mut outcome = Outcome::default();
+    let (loaded, issuers) = match load(file) {
+        Ok(loaded) => loaded,
+        Err(failure) if options.json => {
+            outcome.add_errors(&failure.to_string());
+            return outcome.print_json().and(Err(failure));
+        }
+        Err(failure) => return Err(failure),
+    };
+    let mut problems = loaded.config.problems();
+    databases(&loaded, options, &mut problems, &mut outcome).await;
+    addresses(&loaded, &mut problems, &mut outcome.warnings).await;
+    outcome.errors.extend(drift(&loaded, caller, &mut problems).await);
+    outcome.errors.extend(issuers.check().await.into_iter().map(|line| format!("error: {line}")));
+    problems.or(()).unwrap_or_else(|failure| outcome.add_errors(&failure.to_string()));
+    outcome.add_tools(&loaded.config, loaded.tools_now());
+    loaded.close().await;
+
+    if options.strict && !outcome.warnings.is_empty() {
+        outcome.errors.insert("error: there are warnings, and --strict is given".into());
+    }
+    if options.json { outcome.print_json() } else { outcome.print() }?;
+    if outcome.errors.is_empty() { Ok(()) } else { Err(Failure::Failed(Vec::from_iter(outcome.errors).join("\n"))) }
+}
+
+fn load(file: &Path) -> Result<(Loaded, Issuers), Failure> {
+    // Nothing is sealed here, so no key has to be made or given.
+    let keys = Keyring::ephemeral();
+    let (config, mut problems) = Config::read(file)?;
+    let issuers = Issuers::new(&config, None, &mut problems);
+    Catalog::new(&config, &keys, crate::app::public_url(&config, None)?, &mut problems);
+    let loaded = Loaded::new(config, &keys, None, &mut problems);
+    problems.or((loaded, issuers))
+}
+
+async fn databases(loaded: &Loaded, options: &CheckOptions, problems: &mut Problems, outcome: &mut Outcome) {
+    let schemas: Vec<Schema> = loaded.loaders.values().map(|loader| loader.database.schema()).collect();
+    let attempts =
+        join_all(loaded.loaders.values().zip(&schemas).map(|(loader, schema)| loader.make_all(schema))).await;
+    for (((name, loader), schema), attempt) in loaded.loaders.iter().zip(&schemas).zip(attempts) {
+        let path = format!("sources.{name}.database");
+        if let Err(error) = attempt {
+            problems.add(&path, format!("the database cannot be reached: {}", error.detail()));
+            continue;
+        }
+        let misfits = loader.misfits();
+        loader.wanted.iter().filter_map(|wanted| misfits.get(&wanted.name)).for_each(|why| outcome.add_errors(why));
+        let selects: Vec<&Select> = loader.wanted.iter().map(|wanted| &wanted.select).collect();
+        let source = Reviewed { name, schema, selects: &selects };
+        if let Err(error) = source.review(misfits.is_empty(), options, problems, outcome).await {
+            problems.add(&path, error.detail());
+        }
+    }
+}
+
+/// A database that answers.
+struct Reviewed<'a> {
+    name: &'a str,
+    schema: &'a Schema,
+    selects: &'a [&'a Select],
+}
+
+impl Reviewed<'_> {
+    async fn review(
+        &self,
+        tools_fit: bool,
+        options: &CheckOptions,
+        problems: &mut Problems,
+        outcome: &mut Outcome,
+    ) -> Result<(), Error> {
+        let Self { name, schema, selects } = *self;
+        let report = schema.report(selects).await?;
+        let all_fits = tools_fit && report.flaws.0.is_empty();
+        problems.add_flaws(&format!("sources.{name}"), report.flaws);
+        outcome.tables.extend(report.tables.into_iter().map(|table| Of { source: name.into(), what: table }));
+        outcome.warnings.extend(report.warnings.iter().map(|warning| format!("{name}: {warning}")));
+        if !all_fits {
+            return Ok(());
+        }
+        for select in selects {
+            outcome.warnings.extend(schema.advice(select).await?.iter().map(|advice| format!("{name}: {advice}")));
+        }
+        outcome.warnings.extend(reader(name, schema, selects).await?);
+        if options.data {
+            let findings = schema.findings(selects).await?;
+            outcome.warnings.extend(findings.iter().map(|finding| format!("{name}: {finding}")));
+            outcome
+                .findings
+                .get_or_insert_default()
+                .extend(findings.into_iter().map(|finding| Of { source: name.into(), what: finding }));
+        }
+        Ok(())
+    }
+}
+
+/// The password is new each time, so that pasting the SQL as it is leaves no account with a known one.
+async fn reader(source: &str, schema: &Schema, selects: &[&Select]) -> Result<Option<String>, Error> {
+    // The start satisfies password policies that count kinds of characters.
+    let password = format!("Ph_1{}", BASE64_STANDARD.encode(random::<18>()));
+    let sql = schema.reader_sql(selects, &format!("porthole_{source}"), &password).await?;
+    Ok(sql.map(|sql| {
+        format!("{source}: the account can write. Create one that can only read, and put it in the URL:\n{sql}")
+    }))
+}
+
+/// Holds each HTTP source's addresses against its rules. No request is sent, since only its tools were reviewed.
+async fn addresses(loaded: &Loaded, problems: &mut Problems, warnings: &mut IndexSet<String>) {
+    for (name, settings) in &loaded.config.sources {
+        let (Some(url), Some(Source::Http(_, client))) = (&settings.http, loaded.sources.get(name)) else { continue };
+        match client.check_endpoint(&url.0.0.origin().ascii_serialization()).await {
+            Ok(_) => {}
+            Err(refusal @ Refusal::Unresolved) => drop(warnings.insert(format!("{name}: {refusal} from here"))),
+            Err(refusal) => problems.add(&format!("sources.{name}.http"), refusal),
+        }
+    }
+}
+
+async fn drift(loaded: &Loaded, caller: Option<&Caller>, problems: &mut Problems) -> Vec<String> {
+    let pinned = sources::read_lock(&loaded.config, problems).unwrap_or_default();
+    let live = sources::live_definitions(&loaded.config, &loaded.sources, caller, problems).await;
+    let drifted = pinned.changes(&live).into_iter().filter(|change| change.new.is_some() && change.is_drift());
+    drifted
+        .map(|change| {
+            format!("error: a tool differs from porthole.lock; review this, then run `porthole lock`:\n{change}")
+        })
+        .collect()
+}
