@@ -15,6 +15,7 @@ use tokio::time::Instant;
 use crate::{
     Aggregate, Database, Directory, Placement, Select, SetupError,
     bind::{Site, scalar},
+    database::Shared,
     engine::{Division, Found, Locks},
     model::{PLACE, TENANT},
     pool::Target,
@@ -36,6 +37,12 @@ impl Place {
     /// A database as its URL has it.
     pub(crate) fn whole(target: Target) -> Self {
         Self { target, site: Site { schema: None, exists: true, is_own: false } }
+    }
+
+    /// The shard that an inspector is on, which tenants share.
+    pub(crate) async fn shard(shared: &Shared, inspector: &Inspector) -> Result<Self, Error> {
+        let schema = shared.dialect.own_schema(inspector).await?.map(Into::into);
+        Ok(Self { target: inspector.place.target.clone(), site: Site { schema, exists: true, is_own: false } })
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {
@@ -122,7 +129,10 @@ impl Placer {
         let inspector =
             |target: &Target| Inspector::new(home, Arc::new(Place::whole(target.clone()))).on_behalf_of(tenant);
 
-        let mut is_directory_s = entry.is_some() && placement.patterns().next().is_some();
+        if placement.patterns().next().is_none() {
+            return Ok(Some(Place::shard(home, &inspector(&target)).await?));
+        }
+        let mut is_directory_s = entry.is_some();
         if let Some(pattern) = &placement.database {
             let Some(name) = fill(pattern) else { return Ok(None) };
             match home.dialect.find_database(&inspector(&target), &name).await? {
@@ -138,7 +148,7 @@ impl Placer {
             }
             is_directory_s &= entry.as_ref().is_some_and(|entry| entry.directory_schema == *name);
         }
-        let is_own = placement.patterns().next().is_some() && entry.is_none_or(|entry| entry.is_alone);
+        let is_own = entry.is_none_or(|entry| entry.is_alone);
         Ok((!is_directory_s)
             .then(|| Place { target, site: Site { schema: schema.map(Into::into), exists: true, is_own } }))
     }

@@ -316,14 +316,7 @@ mod tests {
     }
 
     fn job() -> Job {
-        Job {
-            statements: vec![],
-            session: vec![],
-            timeout: PATIENCE,
-            locks: Locks::Wait,
-            plans_anew: false,
-            witness: None,
-        }
+        Job { statements: vec![], session: vec![], timeout: PATIENCE, locks: Locks::Wait, traits: None, witness: None }
     }
 
     fn target(counts: &Counted, size: usize) -> Target {

@@ -35,6 +35,9 @@ pub(crate) trait Catalog {
 
     fn division(&self) -> Division;
 
+    /// The schema that the URL names, on an engine where two URLs of one application name different ones.
+    async fn own_schema(&self, inspector: &Inspector) -> Result<Option<String>, Error>;
+
     /// Whether there is a schema of exactly this name that is not the engine's own.
     async fn has_schema(&self, inspector: &Inspector, name: &str) -> Result<bool, Error>;
 
@@ -167,6 +170,9 @@ pub(crate) trait Syntax {
 
     /// What must be equal between a reference and its key. Under a loose comparison a row could have two parents, of two tenants.
     fn pairs(&self, through: Typed<'_>, key: Typed<'_>) -> Vec<(Expr, Expr)>;
+
+    /// A table's rules, for the `ON` of an outer join.
+    fn in_outer_join(&self, rules: Expr) -> Expr;
 
     /// If reading a column at all, or as JSON, can fail: a condition under which it does not.
     fn readable(&self, column: Typed<'_>, as_json: bool) -> Option<Expr>;

@@ -65,9 +65,17 @@ pub(crate) struct Job {
     pub(crate) session: Vec<(String, String)>,
     pub(crate) timeout: Duration,
     pub(crate) locks: Locks,
-    /// Whether its statements are planned for their own values, where the engine would keep one plan for all.
-    pub(crate) plans_anew: bool,
+    /// A tool's job has these. Our own questions leave the planner as it is.
+    pub(crate) traits: Option<Traits>,
     pub(crate) witness: Option<Arc<Witness>>,
+}
+
+/// What an engine may have to set its planner for.
+#[derive(Clone, Copy)]
+pub(crate) struct Traits {
+    /// A plan that suits most callers could be far too slow for one.
+    pub(crate) is_skewed: bool,
+    pub(crate) has_relations: bool,
 }
 
 #[derive(Clone)]

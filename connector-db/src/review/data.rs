@@ -75,39 +75,39 @@ impl Schema {
         let places = self.places_to_count().await?;
         let (mut findings, mut asked) = (Vec::new(), std::collections::HashSet::new());
         for plan in &plans {
-            for (count, statement) in self.statements(plan, &places[0], sql::counts)? {
-                let name = |table: TableId| plan.graph[table].name.clone();
-                // Tools that declare the same table in place ask the same question.
-                if !asked.insert(format!("{} {:?}", statement.text, statement.params)) {
-                    continue;
+            let mut counts: Vec<(Count, u64)> = Vec::new();
+            for (number, place) in places.iter().enumerate() {
+                for (count, statement) in self.statements(plan, place, sql::counts)? {
+                    // Tools that declare the same table in place ask the same question.
+                    if asked.insert(format!("{number} {} {:?}", statement.text, statement.params)) {
+                        let rows = self.count(place, &statement).await?;
+                        match counts.iter_mut().find(|(known, _)| *known == count) {
+                            Some((_, sum)) => *sum += rows,
+                            None => counts.push((count, rows)),
+                        }
+                    }
                 }
-                let mut rows = 0;
-                for place in &places {
-                    rows += self.count(place, &statement).await?;
-                }
-                let finding = match count {
-                    Count::Ownerless(table) => Finding::BelongsToNobody { table: name(table), count: rows },
-                    Count::Crossing(table, link) => Finding::CrossesTenants {
-                        table: name(table),
-                        relation: plan.graph[link].name.clone(),
-                        count: rows,
-                    },
-                };
-                findings.extend((rows > 0 && !findings.contains(&finding)).then_some(finding));
             }
+            let name = |table: TableId| plan.graph[table].name.clone();
+            findings.extend(counts.into_iter().filter(|(_, rows)| *rows > 0).map(|(counted, count)| match counted {
+                Count::Ownerless(table) => Finding::BelongsToNobody { table: name(table), count },
+                Count::Crossing(table, link) => {
+                    Finding::CrossesTenants { table: name(table), relation: plan.graph[link].name.clone(), count }
+                }
+            }));
         }
         findings.extend(self.shared_places(selects).await?);
         Ok(findings)
     }
 
-    /// There is at least one.
     async fn places_to_count(&self) -> Result<Vec<Arc<Place>>, Error> {
         let sample = self.inspector().await?.place.clone();
         let placer = self.database.0.placer.as_ref().filter(|placer| placer.placement.patterns().next().is_none());
         let mut places = vec![sample];
         for (_, target) in placer.iter().flat_map(|placer| &placer.shards) {
             if !places.iter().any(|place| place.target == *target) {
-                places.push(Arc::new(Place::whole(target.clone())));
+                let inspector = Inspector::new(&self.database.0, Arc::new(Place::whole(target.clone())));
+                places.push(Arc::new(Place::shard(&self.database.0, &inspector).await?));
             }
         }
         Ok(places)

@@ -49,7 +49,10 @@ impl Schema {
             let sql = statement.text.to_string();
             let question = Statement { text: format!("{prefix} {sql}").into(), is_kept: false, ..statement };
             let rows = inspector
-                .all_cells(Job { session: job.session.clone(), ..inspector.job(vec![question]) }, cell..cell + 1)
+                .all_cells(
+                    Job { session: job.session.clone(), traits: job.traits, ..inspector.job(vec![question]) },
+                    cell..cell + 1,
+                )
                 .await;
             explained.push(Explained { sql, plan: rows.map_err(Error::from)?.concat().join("\n") });
         }

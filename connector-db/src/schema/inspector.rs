@@ -50,7 +50,7 @@ impl Inspector {
             session: self.session.clone(),
             timeout: self.timeout,
             locks: Locks::Wait,
-            plans_anew: false,
+            traits: None,
             witness: None,
         }
     }

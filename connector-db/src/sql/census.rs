@@ -16,7 +16,7 @@ pub(super) struct ForTheOperator(());
 const PERMIT: ForTheOperator = ForTheOperator(());
 
 /// What a statement counts.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Count {
     /// Rows of this table that no tenant has.
     Ownerless(TableId),

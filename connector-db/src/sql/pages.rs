@@ -6,7 +6,7 @@ use sea_query::{Expr, ExprTrait, NullOrdering, Order, Query, SelectStatement};
 
 use super::{
     Builder, Template, all, any, comparison, constant,
-    pieces::is_constant,
+    pieces::{is_constant, only_if},
     scoped::{Approach, Row, Rows},
     slot, subquery,
     values::GROUPS,
@@ -138,7 +138,10 @@ impl Builder<'_> {
             descending: key.descending,
         });
         let mut keys: Vec<SortKey> = keys.collect();
-        let paging = self.paging(range, &mut keys, after);
+        // A shield keeps an index from seeking. It is needed only beside a relation, which the engine may look at last.
+        let asked = self.plan.order[..self.plan.asked_order].iter().filter(|_| !self.plan.graph.links.is_empty());
+        let shield = all(asked.map(|key| self.shield(&key.value, false, &mut |path| joined.reach(path))));
+        let paging = self.paging(range, &mut keys, after, shield);
 
         let root = joined.root.clone();
         let guard = self.dialect.guard(&self.occasion(self.plan.grouping.is_none().then_some(&root)));
@@ -189,7 +192,7 @@ impl Builder<'_> {
     }
 
     /// The rows that are in `range` and come after the position. Leaves in `keys` what they still have to be sorted by.
-    fn paging(&self, range: Range, keys: &mut Vec<SortKey>, mut after: Option<&[Option<Slot>]>) -> Expr {
+    fn paging(&self, range: Range, keys: &mut Vec<SortKey>, mut after: Option<&[Option<Slot>]>, shield: Expr) -> Expr {
         let is_in_range = match range {
             Range::All => constant(true),
             Range::Values => {
@@ -202,7 +205,7 @@ impl Builder<'_> {
                 self.dialect.is_null(Typed(&first.sql, &first.of_type))
             }
         };
-        all([is_in_range].into_iter().chain(after.map(|position| self.after(keys, position))))
+        all([is_in_range].into_iter().chain(after.map(|position| only_if(shield, self.after(keys, position)))))
     }
 
     fn after(&self, keys: &[SortKey], position: &[Option<Slot>]) -> Expr {

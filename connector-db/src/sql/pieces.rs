@@ -39,6 +39,11 @@ fn join(conditions: impl IntoIterator<Item = Expr>, word: BinOper, neutral: bool
     conditions.into_iter().reduce(|left, right| left.binary(word, right)).unwrap_or(constant(neutral))
 }
 
+/// `value` where the condition holds, and NULL elsewhere. Unlike with `AND`, the engine looks at the condition first.
+pub(super) fn only_if(condition: Expr, value: Expr) -> Expr {
+    if is_constant(&condition, true) { value } else { Expr::case(condition, value).into() }
+}
+
 /// Where a call's value goes. The [`Writer`](super::Writer) reads an unsigned number as the index of a slot.
 pub(crate) fn slot(slot: Slot) -> Expr {
     Expr::Value(Value::Unsigned(Some(slot.index)))

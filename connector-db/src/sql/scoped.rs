@@ -68,7 +68,12 @@ impl Rows {
         let link = &builder.plan.graph[link];
         let far = builder.admit(link.to, Sight::Whole, Approach::FromRows);
         let holds = builder.holds_reference(link, if link.is_reverse { &far } else { near });
-        let on = all([only_if, builder.are_linked(link, near, &far), holds, far.is_seen.clone()]);
+        let on = all([
+            only_if,
+            builder.are_linked(link, near, &far),
+            holds,
+            builder.dialect.in_outer_join(far.is_seen.clone()),
+        ]);
         self.0.join_as(JoinType::LeftJoin, builder.table_name(link.to), far.alias.clone(), on);
         far
     }

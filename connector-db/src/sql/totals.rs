@@ -7,7 +7,7 @@ use sea_query::{
     Asterisk, Expr, ExprTrait, Func, NullOrdering, Order, OverStatement, Query, SelectStatement, WindowStatement,
 };
 
-use super::{Builder, all, constant, pages::Joined, pieces::is_constant};
+use super::{Builder, all, constant, pages::Joined, pieces::only_if};
 use crate::{
     engine::Typed,
     model::Summary,
@@ -66,9 +66,7 @@ impl Builder<'_> {
             let of = total.of.as_ref().map_or(Expr::val(1), |of| self.value(of, reach));
             let by = total.by.as_ref().map(|by| self.value(by, reach));
             for (letter, value) in [('a', of)].into_iter().chain(by.map(|by| ('b', by))) {
-                let taken =
-                    if is_constant(&is_taken, true) { value } else { Expr::case(is_taken.clone(), value).into() };
-                columns.push((format!("{letter}{place}"), taken));
+                columns.push((format!("{letter}{place}"), only_if(is_taken.clone(), value)));
             }
         }
         let conditions = all([joined.conditions(), also]);

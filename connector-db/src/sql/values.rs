@@ -2,7 +2,11 @@
 
 use sea_query::{Expr, ExprTrait, Func};
 
-use super::{Builder, all, any, constant, pieces::is_constant, scoped::Row};
+use super::{
+    Builder, all, any, constant,
+    pieces::{is_constant, only_if},
+    scoped::Row,
+};
 use crate::{
     Kind, Stored,
     bind::Test,
@@ -100,21 +104,20 @@ impl Builder<'_> {
         }
         // No value that is too large to read equals one that was given.
         let is_equality = is_column && value.of_type.kind != Kind::Json && !test.has_other_than_equality();
+        let shield = self.shield(value, is_equality, reach);
+        if is_equality { all([shield, passes]) } else { only_if(shield, passes) }
+    }
+
+    /// Holds for the rows whose value can be read, and unless `strictly`, also for those that the caller sees.
+    pub(super) fn shield(&self, value: &Value, strictly: bool, reach: Reach<'_>) -> Expr {
         let as_json = value.has(&|node| matches!(node, Node::Json(..)));
-        let mut shields = Vec::new();
-        for part in value.parts() {
-            let Node::Column(path, name) = &part.node else { continue };
+        let shields = value.parts().into_iter().filter_map(|part| {
+            let Node::Column(path, name) = &part.node else { return None };
             let row = reach(path);
-            let readable = self.dialect.readable(Typed(&row.column(name), &part.of_type), as_json);
-            shields.extend(
-                readable.map(|readable| if is_equality { readable } else { any([readable, row.is_seen().clone()]) }),
-            );
-        }
-        if is_equality || shields.is_empty() {
-            all([all(shields), passes])
-        } else {
-            Expr::case(all(shields), passes).into()
-        }
+            let readable = self.dialect.readable(Typed(&row.column(name), &part.of_type), as_json)?;
+            Some(if strictly { readable } else { any([readable, row.is_seen().clone()]) })
+        });
+        all(shields)
     }
 
     fn test(&self, value: &Value, test: &Test, reach: Reach<'_>) -> Expr {

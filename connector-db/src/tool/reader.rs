@@ -15,7 +15,7 @@ use crate::{
     Database, Schema, Select,
     bind::{Request, Shape, Site, scalar::uuid},
     cursor::{self, Cursor},
-    engine::{Fault, Job, Locks},
+    engine::{Fault, Job, Locks, Traits},
     model::Mapper,
     page::Page,
     placement::Place,
@@ -40,7 +40,7 @@ pub(crate) struct Reader {
     /// Where the plan was made.
     sample: Arc<Place>,
     is_zoned: bool,
-    plans_anew: bool,
+    traits: Traits,
     tables: Vec<String>,
     doubts: Arc<Doubts>,
 }
@@ -70,7 +70,7 @@ impl Reader {
             sample,
             is_zoned: schema.database.0.timezone.is_some()
                 && plan.depends_on_zone(schema.database.0.dialect.keeps_dates_loosely()),
-            plans_anew: plan.is_skewed(),
+            traits: Traits { is_skewed: plan.is_skewed(), has_relations: !plan.graph.links.is_empty() },
             tables: select.tables().chain(stored).map(Into::into).collect(),
             doubts: schema.doubts.clone(),
             plan,
@@ -148,7 +148,7 @@ impl Reader {
             session: session.collect::<Result<_, Error>>()?,
             timeout: limits.timeout(),
             locks: Locks::Wait,
-            plans_anew: self.plans_anew,
+            traits: Some(self.traits),
             witness: Some(prepared.witness.clone()),
         };
         Ok(Started { job, values, limit, clock })

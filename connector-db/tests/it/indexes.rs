@@ -93,7 +93,11 @@ async fn the_tenant_s_index_serves_a_page_a_path_and_a_rule_at_a_million_rows(mu
     let (tool, who) = (db.tool(newest("threads")).await, user("7", "3"));
     let among_nulls =
         serde_json::from_str::<Value>(&tool.0.call(&who, "read", "{}").await.unwrap()).unwrap()["next_cursor"].take();
-    let day = Select::of("threads").total("n", Aggregate::Count(None)).filter(Filter::new("on", "at", Operator::Equal));
+    let day = Select::of("threads").total("n", Aggregate::Count(None)).group_by("hour(at)".into()).filter(Filter::new(
+        "on",
+        "at",
+        Operator::Equal,
+    ));
     let cases = [
         ("a page", newest("threads"), json!({})),
         ("a page among NULLs", newest("threads"), json!({ "cursor": among_nulls })),

@@ -18,6 +18,7 @@ on_every_engine!(
     a_claim_is_matched_exactly_and_a_missing_one_matches_nothing,
     a_broken_rule_withholds_its_table_and_those_that_depend_on_it,
     a_key_that_is_no_longer_unique_multiplies_no_row,
+    a_path_keeps_rules_that_lead_through_further_tables,
 );
 
 fn admin() -> Caller {
@@ -243,6 +244,26 @@ async fn a_key_that_is_no_longer_unique_multiplies_no_row(mut db: Fixture) {
         assert_eq!(tool.text("1", json!({})).await.unwrap_err().kind(), ErrorKind::Unavailable);
         db.sql("DELETE FROM p; CREATE UNIQUE INDEX k ON p (id); INSERT INTO p VALUES (1, 1)").await;
     }
+}
+
+/// On tables of this shape, MySQL would choose a plan for an `EXISTS` in an outer join that drops its conditions.
+async fn a_path_keeps_rules_that_lead_through_further_tables(mut db: Fixture) {
+    db.sql(
+        "CREATE TABLE r (id integer PRIMARY KEY, tenant int); CREATE TABLE p (id integer PRIMARY KEY);
+         CREATE TABLE m (id integer PRIMARY KEY, p int, k int); CREATE TABLE k (id integer PRIMARY KEY, tenant int);
+         INSERT INTO r VALUES (1, 1), (2, 1), (3, 1), (4, 1), (5, 1), (6, 1); INSERT INTO p SELECT id FROM r;
+         INSERT INTO m SELECT id, id, id FROM r; INSERT INTO k SELECT id, id % 2 FROM r",
+    )
+    .await;
+    let members = db.rules("m", Tenant::Via("k".into())).relation("k", Relation::new(["k"], "k"));
+    let tables = Tables::default()
+        .table("r", db.rules("r", "tenant").columns(["id"]).relation("p", Relation::new(["id"], "p")))
+        .table("p", db.rules("p", Tenant::Via("members".into())).columns(["id"]))
+        .table("m", members.relation("p", Relation::new(["p"], "p").reverse("members")))
+        .table("k", db.rules("k", "tenant"));
+    db.declare(tables);
+    let tool = db.tool(Select::of("r").columns(["p.id"])).await;
+    assert_eq!(tool.each(&caller("1"), "p.id", json!({})).await, json!([1, null, 3, null, 5, null]));
 }
 
 #[tokio::test]

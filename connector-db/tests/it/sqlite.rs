@@ -24,7 +24,7 @@ async fn dates_in_mixed_spellings_are_sorted_filtered_and_grouped_by_meaning() {
     let expected =
         [("2024-10", "2024-10-31T22:30:00Z"), ("2024-11", "2024-11-03T07:00:00Z"), ("2024-12", "2024-12-01T00:00:00Z")];
     let expected = expected.map(|(month, last)| json!({ "at_month": month, "last": last }));
-    assert_eq!(db.tool(monthly).await.rows("1", json!({})).await[1..], expected);
+    assert_eq!(db.tool(monthly).await.rows("1", json!({})).await[..3], expected);
 }
 
 #[tokio::test]

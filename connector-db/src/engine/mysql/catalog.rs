@@ -91,6 +91,10 @@ impl Catalog for MySql {
         Division::Schemas
     }
 
+    async fn own_schema(&self, inspector: &Inspector) -> Result<Option<String>, Error> {
+        Ok(inspector.rows::<1>("SELECT DATABASE()", &[]).await?.into_flattened().pop())
+    }
+
     async fn has_schema(&self, inspector: &Inspector, name: &str) -> Result<bool, Error> {
         // No name has a character outside the Basic Multilingual Plane, and the server fails on comparing with one.
         if SYSTEM_SCHEMAS.contains(&name.to_lowercase().as_str())

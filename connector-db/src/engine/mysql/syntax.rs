@@ -1,6 +1,6 @@
 //! How MySQL and MariaDB spell things.
 
-use sea_query::{Expr, ExprTrait, MysqlQueryBuilder, SelectStatement};
+use sea_query::{BinOper, Expr, ExprTrait, MysqlQueryBuilder, SelectStatement};
 
 use super::{MySql, sql};
 use crate::{
@@ -107,6 +107,16 @@ impl Syntax for MySql {
             .into_iter()
             .chain((!is_strict).then(|| (spelling(through), spelling(key))))
             .collect()
+    }
+
+    /// MySQL turns an `EXISTS` there into a join of its own, and version 9.6 then lets rows through for which it is false.
+    /// Within a `CASE` it stays a subquery.
+    fn in_outer_join(&self, rules: Expr) -> Expr {
+        match rules {
+            Expr::Binary(left, BinOper::And, right) => self.in_outer_join(*left).and(self.in_outer_join(*right)),
+            Expr::SubQuery(..) | Expr::Tuple(_) => sql("CASE WHEN $1 THEN 1 ELSE 0 END = 1", &[&rules]),
+            other => other,
+        }
     }
 
     /// MySQL fails on a text that nests over 100 deep, even when it is only asked whether that is JSON.

@@ -171,6 +171,10 @@ impl Catalog for Postgres {
         Division::DatabasesOfSchemas
     }
 
+    async fn own_schema(&self, _: &Inspector) -> Result<Option<String>, Error> {
+        Ok(None)
+    }
+
     async fn has_schema(&self, inspector: &Inspector, name: &str) -> Result<bool, Error> {
         Ok(find(inspector, SCHEMA, name).await?.is_some())
     }

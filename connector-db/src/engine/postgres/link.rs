@@ -185,11 +185,12 @@ impl PgLink {
 impl Link for PgLink {
     async fn run(&mut self, mut job: Job, sink: Sink<'_>) -> Result<(), Fault> {
         let statements = job.statements;
-        // Behind a pooler nothing is kept prepared. Our own reading of the schema does not care, and leaves this as it is.
-        if self.own && job.witness.is_some() && job.plans_anew != self.plans_anew {
-            let set = if job.plans_anew { "SET plan_cache_mode = force_custom_plan" } else { "RESET plan_cache_mode" };
+        // Behind a pooler nothing is kept prepared, so each call has a plan of its own anyway.
+        if let Some(traits) = job.traits.filter(|traits| self.own && traits.is_skewed != self.plans_anew) {
+            let set =
+                if traits.is_skewed { "SET plan_cache_mode = force_custom_plan" } else { "RESET plan_cache_mode" };
             raw_sql(set).execute(&mut self.connection).await.map_err(|error| Fault::Lost(Error::unavailable(error)))?;
-            self.plans_anew = job.plans_anew;
+            self.plans_anew = traits.is_skewed;
         }
         if job.locks == Locks::GiveUp {
             job.session.push(("lock_timeout".into(), "10ms".into()));

@@ -127,6 +127,10 @@ impl Syntax for Postgres {
         plain.into_iter().chain((!is_strict).then(|| (spelling(through), spelling(key)))).collect()
     }
 
+    fn in_outer_join(&self, rules: Expr) -> Expr {
+        rules
+    }
+
     fn readable(&self, _: Typed<'_>, _: bool) -> Option<Expr> {
         None
     }

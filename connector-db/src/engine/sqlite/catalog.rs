@@ -83,6 +83,10 @@ impl Catalog for Sqlite {
         Division::Files
     }
 
+    async fn own_schema(&self, _: &Inspector) -> Result<Option<String>, Error> {
+        Ok(None)
+    }
+
     async fn has_schema(&self, _: &Inspector, _: &str) -> Result<bool, Error> {
         Ok(false)
     }

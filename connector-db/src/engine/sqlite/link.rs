@@ -73,7 +73,16 @@ impl Files {
         ffi::on_progress(&mut handle, STEPS, move |has_writer| minder.may_go_on(has_writer));
         drop(handle);
         let has_log = file.look_for_log();
-        Ok(SqliteLink { connection, path: path.into(), file, version, signals, has_log, is_immutable })
+        Ok(SqliteLink {
+            connection,
+            path: path.into(),
+            file,
+            version,
+            signals,
+            has_log,
+            is_immutable,
+            builds_indexes: true,
+        })
     }
 }
 
@@ -144,6 +153,8 @@ struct SqliteLink {
     has_log: bool,
     /// Whether it takes the file for one that never changes. See [`dormant`].
     is_immutable: bool,
+    /// Whether SQLite may build an index for one statement.
+    builds_indexes: bool,
 }
 
 impl SqliteLink {
@@ -152,6 +163,12 @@ impl SqliteLink {
     }
 
     async fn read(&mut self, job: Job, sink: Sink<'_>) -> Result<(), Fault> {
+        // Such an index copies the values of all rows, so one huge value that the caller cannot see would fail the call.
+        if job.traits.is_some_and(|traits| traits.has_relations == self.builds_indexes) {
+            let set = if self.builds_indexes { "PRAGMA automatic_index = OFF" } else { "PRAGMA automatic_index = ON" };
+            sqlx::raw_sql(set).execute(&mut self.connection).await.map_err(translate)?;
+            self.builds_indexes = !self.builds_indexes;
+        }
         // A reader that is alone takes the lock anew, and then SQLite itself lets a waiting writer go first.
         let turns = &self.file.turns;
         let writer_waits =

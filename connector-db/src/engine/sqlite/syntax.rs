@@ -99,6 +99,10 @@ impl Syntax for Sqlite {
         pairs
     }
 
+    fn in_outer_join(&self, rules: Expr) -> Expr {
+        rules
+    }
+
     fn readable(&self, Typed(column, of_type): Typed<'_>, _: bool) -> Option<Expr> {
         let can_be_huge = matches!(of_type.kind, Kind::Text | Kind::Json | Kind::Bytes | Kind::Any);
         can_be_huge.then(|| sql(&format!("coalesce(octet_length($1), 0) < {}", MAX_VALUE - 1_000), &[column]))

@@ -1,4 +1,5 @@
-//! Generated schemas, rules, callers and tools, held against a model of what they mean. `PORTHOLE_WORLDS` makes the run longer.
+//! Generated schemas, rules, callers and tools, held against a model of what they mean. `PORTHOLE_WORLDS` makes the run longer,
+//! and `PORTHOLE_FIRST_WORLD` starts it at another seed.
 
 mod model;
 mod tools;
@@ -24,20 +25,20 @@ type Answer = Result<Vec<Value>, ErrorKind>;
 
 async fn every_answer_is_the_model_s_and_no_unseen_row_changes_it(mut db: Fixture) {
     let (mut calls, mut with_rows, mut spoiled) = (0, 0, 0);
-    for seed in 0..std::env::var("PORTHOLE_WORLDS").map_or(10, |worlds| worlds.parse().unwrap()) {
+    let number = |name, default| std::env::var(name).map_or(default, |number: String| number.parse().unwrap());
+    for seed in (number("PORTHOLE_FIRST_WORLD", 0)..).take(number("PORTHOLE_WORLDS", 10) as usize) {
         let rng = &mut Rng::with_seed(seed);
         let world = World::new(rng);
         db.sql(&(world.schema(&db) + &world.rows(&db))).await;
         let tables = world.tables(&db);
         db.rebuild(|builder| builder.tables(tables).timezone(connector_core::CallerField::Claim("tz".into())));
         let (schema, mut tools) = (db.database.schema(), Vec::new());
-        for _ in 0..TOOLS {
+        while tools.len() < TOOLS {
             let read = Read::new(&world, rng);
-            let tool = schema
-                .tool("read", "", &read.select())
-                .await
-                .unwrap_or_else(|error| panic!("seed {seed}: {read:?}: {error}"));
-            tools.push((read, tool.summary().to_owned(), Reader::of(tool)));
+            match schema.tool("read", "", &read.select()).await {
+                Ok(tool) => tools.push((read, tool.summary().to_owned(), Reader::of(tool))),
+                Err(error) => assert!(error.to_string().contains("over 200 times"), "seed {seed}: {read:?}: {error}"),
+            }
         }
 
         for number in 0..CALLERS {

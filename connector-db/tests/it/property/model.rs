@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use connector_core::ErrorKind;
 use connector_db::Operator;
-use jiff::{Timestamp, ToSpan, civil::DateTime, tz::TimeZone};
+use jiff::{Timestamp, ToSpan, civil::DateTime};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -162,15 +162,15 @@ impl<'a> Model<'a> {
             })
     }
 
-    fn zone(&self) -> TimeZone {
-        TimeZone::get(self.who.zone.unwrap_or("UTC")).unwrap()
+    fn zone(&self) -> &str {
+        self.who.zone.unwrap_or("UTC")
     }
 
     /// A time is its Unix seconds, and a labelled value is as it is stored.
     fn value(&self, row: &'a Row, term: &Term) -> Value {
         let Some(row) = self.along(row, &term.path).pop() else { return Value::Null };
         if let Some((function, at)) = term.function.zip(row.at) {
-            let time = Timestamp::from_second(at).unwrap().to_zoned(self.zone()).datetime();
+            let time = Timestamp::from_second(at).unwrap().in_tz(self.zone()).unwrap().datetime();
             return match function {
                 "day" => json!(time.date().to_string()),
                 "week" => json!((time.date() - time.weekday().to_monday_zero_offset().days()).to_string()),
@@ -202,7 +202,7 @@ impl<'a> Model<'a> {
             ("state", Some(state)) => LABELS.get(state as usize).map_or(value.clone(), |label| json!(label)),
             ("at" | "unix", Some(at)) => {
                 let format = if self.who.zone.is_some() { "%FT%T%:z" } else { "%FT%TZ" };
-                json!(Timestamp::from_second(at).unwrap().to_zoned(self.zone()).strftime(format).to_string())
+                json!(Timestamp::from_second(at).unwrap().in_tz(self.zone()).unwrap().strftime(format).to_string())
             }
             _ => value.clone(),
         }
@@ -243,7 +243,7 @@ impl<'a> Model<'a> {
             instant => (instant, instant),
         };
         let [first, last] = [first, last]
-            .map(|local| local.parse::<DateTime>().unwrap().to_zoned(self.zone()).unwrap().timestamp().as_second());
+            .map(|local| local.parse::<DateTime>().unwrap().in_tz(self.zone()).unwrap().timestamp().as_second());
         at.cmp(&at.clamp(first, last))
     }
 

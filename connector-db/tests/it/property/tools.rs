@@ -163,7 +163,7 @@ impl Read {
             table,
             shown,
             totals: (0..if is_grouped { rng.usize(1..4) } else { 0 }).map(|_| Total::new(world, table, rng)).collect(),
-            filters: comparisons(&[0, 0, 1, 1, 2], rng),
+            filters: comparisons(&[0, 0, 0, 1, 1, 2], rng),
             fixed: comparisons(&[0, 0, 0, 0, 1], rng),
             search: pick(rng, &[None, None, None, None, None, Some("A"), Some("R ana")]),
             order: order.into_iter().map(|term| (term, rng.bool())).collect(),

@@ -14,7 +14,7 @@ pub(super) const LABELS: [&str; 2] = ["open", "done"];
 pub(super) const NAMES: [&str; 6] = ["Ana García", "ana garcia", "ΟΔΟΣ 5", "Жанна", "bo_b 100%", "Zed"];
 /// The evening before clocks in Paris went forward, in Unix time.
 pub(super) const START: i64 = 1_711_828_800;
-const ROWS: i64 = 24;
+const ROWS: i64 = 30;
 
 #[derive(Clone, Debug)]
 pub(super) struct World {
@@ -109,7 +109,7 @@ fn often<T>(rng: &mut Rng, value: T) -> Option<T> {
 impl Who {
     pub(super) fn new(rng: &mut Rng) -> Self {
         Self {
-            tenant: pick(rng, &["1", "1", "1", "2", "01"]),
+            tenant: pick(rng, &["1", "1", "1", "1", "1", "1", "2", "01"]),
             subject: pick(rng, &[Some("ann"), Some("ann"), Some("bob"), None]),
             scopes: [("admin", 3), ("staff", 6), ("pii", 6)]
                 .into_iter()
