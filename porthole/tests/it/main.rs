@@ -19,6 +19,7 @@ mod programs;
 mod protocol;
 mod released;
 mod sources;
+mod tables;
 mod tls;
 mod tokens;
 mod upstreams;

@@ -100,6 +100,18 @@ impl Gateway {
         Ok(fs::read_dir(format!("/proc/{}/fd", self.child.id()))?.count())
     }
 
+    /// How many of its sockets are connected to the port of `url`. The kernel lists each with its port in hexadecimal.
+    pub(super) fn connections_to(&self, url: &str) -> Outcome<usize> {
+        let port = format!(":{:04X}", Url::parse(url)?.port().ok_or("no port")?);
+        let table = fs::read_to_string("/proc/net/tcp")?;
+        let rows = table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+        let sockets: Vec<String> =
+            rows.filter(|row| row[2].ends_with(&port)).map(|row| format!("socket:[{}]", row[9])).collect();
+        let open = fs::read_dir(format!("/proc/{}/fd", self.child.id()))?
+            .filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
+        Ok(open.filter(|target| sockets.iter().any(|socket| target.as_os_str() == socket.as_str())).count())
+    }
+
     fn start(command: &mut Command, port: u16, first: &Work) -> Outcome<Self> {
         let began = Instant::now();
         let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;

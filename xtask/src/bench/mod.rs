@@ -5,6 +5,7 @@ mod load;
 mod memory;
 mod neighbours;
 mod peers;
+mod placement;
 mod scale;
 
 use std::{
@@ -21,13 +22,14 @@ const SECRET: &str = "the benchmark's secret of thirty-two bytes or more";
 /// Runs the named parts, or else all but the soak.
 pub(crate) fn measure(parts: &[&str]) -> Outcome {
     type Part = fn(&Bench) -> Outcome;
-    let all: [(&str, Part); 7] = [
+    let all: [(&str, Part); 8] = [
         ("peers", peers::compare),
         ("proxy", peers::proxy),
         ("memory", memory::hostile),
         ("scale", scale::tenfold),
         ("neighbours", neighbours::bystander),
         ("migrations", neighbours::migrations),
+        ("placement", placement::many_places),
         ("soak", memory::soak),
     ];
     if let Some(unknown) = parts.iter().find(|part| !all.iter().any(|(name, _)| name == *part)) {
