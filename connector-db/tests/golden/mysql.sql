@@ -30,11 +30,11 @@ SELECT CAST(`t0`.`id` + 0 AS CHAR), LEFT(CASE WHEN JSON_TYPE(CASE WHEN JSON_VALI
   WHERE `t8`.`id` = `t0`.`contact_id`) = 1 AND (`t7`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t7`.`account_id`) > 4, `t7`.`account_id` + 0, `t7`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)))
   LEFT JOIN `app`.`users` AS `t9` ON `t9`.`id` = `t0`.`assignee_id` AND (SELECT 1
   FROM `app`.`users` AS `t12`
-  WHERE `t12`.`id` = `t0`.`assignee_id`) = 1 AND EXISTS(SELECT 1
+  WHERE `t12`.`id` = `t0`.`assignee_id`) = 1 AND (CASE WHEN EXISTS(SELECT 1
   FROM `app`.`account_users` AS `t10`
   WHERE `t10`.`user_id` = `t9`.`id` AND (`t10`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t10`.`account_id`) > 4, `t10`.`account_id` + 0, `t10`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND (SELECT 1
   FROM `app`.`users` AS `t11`
-  WHERE `t10`.`user_id` = `t11`.`id`) = 1))
+  WHERE `t10`.`user_id` = `t11`.`id`) = 1)) THEN 1 ELSE 0 END = 1)
   WHERE `t0`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t0`.`account_id`) > 4, `t0`.`account_id` + 0, `t0`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND (`t0`.`deleted_at` <=> NULL) AND ((`t0`.`assignee_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t0`.`assignee_id`) > 4, `t0`.`assignee_id` + 0, `t0`.`assignee_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY))) OR (EXISTS(SELECT 1
   FROM `app`.`inboxes` AS `t1`
   WHERE `t1`.`id` = `t0`.`inbox_id` AND (`t1`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t1`.`account_id`) > 4, `t1`.`account_id` + 0, `t1`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND EXISTS(SELECT 1
@@ -127,7 +127,7 @@ SELECT LEFT(`g`.`k0`, 64001), `g`.`t0`, CAST(`g`.`t1` + 0 AS CHAR), (SELECT `w`.
   FROM `app`.`conversations` AS `t0` INNER JOIN (SELECT 0 AS `n` UNION ALL (SELECT 1 AS `n`)) AS `way` ON 1 = 1
   LEFT JOIN `app`.`messages` AS `t7` ON `way`.`n` = 1 AND `t7`.`conversation_id` = `t0`.`id` AND (SELECT 1
   FROM `app`.`conversations` AS `t16`
-  WHERE `t7`.`conversation_id` = `t16`.`id`) = 1 AND (`t7`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t7`.`account_id`) > 4, `t7`.`account_id` + 0, `t7`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND (EXISTS(SELECT 1
+  WHERE `t7`.`conversation_id` = `t16`.`id`) = 1 AND (`t7`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t7`.`account_id`) > 4, `t7`.`account_id` + 0, `t7`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND ((CASE WHEN EXISTS(SELECT 1
   FROM `app`.`conversations` AS `t8`
   WHERE `t8`.`id` = `t7`.`conversation_id` AND (`t8`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t8`.`account_id`) > 4, `t8`.`account_id` + 0, `t8`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND (`t8`.`deleted_at` <=> NULL) AND ((`t8`.`assignee_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t8`.`assignee_id`) > 4, `t8`.`assignee_id` + 0, `t8`.`assignee_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY))) OR (EXISTS(SELECT 1
   FROM `app`.`inboxes` AS `t9`
@@ -141,7 +141,7 @@ SELECT LEFT(`g`.`k0`, 64001), `g`.`t0`, CAST(`g`.`t1` + 0 AS CHAR), (SELECT `w`.
   FROM `app`.`inboxes` AS `t14`
   WHERE `t11`.`inbox_id` = `t14`.`id`) = 1 AND (`t11`.`user_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t11`.`user_id`) > 4, `t11`.`user_id` + 0, `t11`.`user_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY))))))) AND (SELECT 1
   FROM `app`.`inboxes` AS `t10`
-  WHERE `t10`.`id` = `t8`.`inbox_id`) = 1)))) AND (SELECT 1
+  WHERE `t10`.`id` = `t8`.`inbox_id`) = 1)))) THEN 1 ELSE 0 END = 1) AND (SELECT 1
   FROM `app`.`conversations` AS `t15`
   WHERE `t15`.`id` = `t7`.`conversation_id`) = 1))
   WHERE `t0`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t0`.`account_id`) > 4, `t0`.`account_id` + 0, `t0`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND (`t0`.`deleted_at` <=> NULL) AND ((`t0`.`assignee_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t0`.`assignee_id`) > 4, `t0`.`assignee_id` + 0, `t0`.`assignee_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY))) OR (EXISTS(SELECT 1
