@@ -44,6 +44,8 @@ pub struct Record<'a> {
     pub admitted: bool,
     /// Whether the name is that of a tool which this caller may use. If not, it is text that the caller made up.
     pub known: bool,
+    /// The tables that a query tool's call read. Other tools always read the same, and leave this empty.
+    pub tables: &'a [String],
     /// Why the call failed, if it did.
     pub error: Option<&'a Error>,
     /// How long it took.

@@ -61,6 +61,10 @@ impl Error {
         self
     }
 
+    pub(crate) fn with_message(self, message: &'static str) -> Self {
+        Self { message: message.into(), ..self }
+    }
+
     /// The kind.
     pub fn kind(&self) -> ErrorKind {
         self.kind

@@ -48,7 +48,7 @@ impl Flaws {
     /// The end of a message about the unknown name `wrong`: the nearest of `known`, or else a list of them.
     pub fn hint<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
         let known: Vec<&str> = known.into_iter().collect();
-        let wrong = wrong.to_lowercase();
+        let wrong = format!("{:.100}", wrong.to_lowercase());
         let scored =
             known.iter().map(|name| (strsim::normalized_damerau_levenshtein(&wrong, &name.to_lowercase()), name));
         match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {

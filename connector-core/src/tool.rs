@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Caller, CallerField, Error, Limits, Trace,
+    Caller, CallerField, Error, ErrorKind, Limits, Trace,
     schema::{InputSchema, InvalidSchema},
 };
 
@@ -199,6 +199,24 @@ impl Tool {
         self.read_only
     }
 
+    /// The tool as this caller is told of it.
+    pub(crate) fn shown_to(self: Arc<Self>, caller: &Caller) -> Arc<Self> {
+        let Behaviour::Run { handler, .. } = &self.behaviour else { return self };
+        match handler.description_for(caller) {
+            Some(description) => Arc::new(Self { description, definition: OnceLock::new(), ..Self::clone(&self) }),
+            None => self,
+        }
+    }
+
+    /// The error, with the handler's own advice if it has some for that kind.
+    pub(crate) fn advised(&self, error: Error) -> Error {
+        let Behaviour::Run { handler, .. } = &self.behaviour else { return error };
+        match handler.advice(error.kind()) {
+            Some(advice) => error.with_message(advice),
+            None => error,
+        }
+    }
+
     pub(crate) fn admits(&self, caller: &Caller) -> bool {
         self.needs.iter().all(|field| !caller.values(field).is_empty())
             && self.scopes.iter().all(|scope| caller.scopes().contains(scope))
@@ -216,6 +234,19 @@ impl fmt::Debug for Tool {
 pub trait Handler: Send + Sync + 'static {
     /// Gives the result as text. The future is dropped at the deadline and on cancellation.
     async fn run(&self, call: &Call<'_>) -> Result<String, Error>;
+
+    /// What a listing tells this caller, for a tool whose description differs from one caller to another.
+    fn description_for(&self, _caller: &Caller) -> Option<String> {
+        None
+    }
+
+    /// Rewrites other spellings of the arguments into those of the schema, before they are held against it.
+    fn normalize(&self, _arguments: &mut Map<String, Value>) {}
+
+    /// What the model is told in place of the usual sentence for an error of this kind.
+    fn advice(&self, _kind: ErrorKind) -> Option<&'static str> {
+        None
+    }
 }
 
 /// An authorized call with valid arguments. Only a [`Toolbox`](crate::Toolbox) can make one.
@@ -224,6 +255,7 @@ pub struct Call<'a> {
     pub(crate) arguments: &'a Map<String, Value>,
     pub(crate) limits: Limits,
     pub(crate) trace: &'a Trace,
+    pub(crate) tables: &'a OnceLock<Vec<String>>,
 }
 
 impl Call<'_> {
@@ -245,6 +277,11 @@ impl Call<'_> {
     /// The request that this call is part of.
     pub fn trace(&self) -> &Trace {
         self.trace
+    }
+
+    /// Names in the call's audit record the tables that it reads, where the tool's name does not tell. The first list counts.
+    pub fn record_tables(&self, tables: Vec<String>) {
+        self.tables.get_or_init(|| tables);
     }
 }
 

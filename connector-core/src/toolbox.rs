@@ -4,7 +4,7 @@ use std::{
     future::pending,
     panic::AssertUnwindSafe,
     pin::pin,
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::{Duration, SystemTime},
 };
 
@@ -73,7 +73,7 @@ impl Toolbox {
             let mut visible = Vec::new();
             for tool in self.tools.list(caller).await? {
                 if !tool.is_withheld() && self.allows(caller, &tool).await? {
-                    visible.push(tool);
+                    visible.push(tool.shown_to(caller));
                 }
             }
             self.listed_bytes.charge(caller.tenant(), visible.iter().map(|tool| tool.definition().len()).sum());
@@ -116,13 +116,13 @@ impl Toolbox {
             time: SystemTime::now(),
             started,
             admitted: false,
-            known: false,
+            noted: Noted::default(),
             end: None,
         };
         let _in_flight = self.admit(caller).inspect_err(|refusal| entry.end = Some(Err(refusal.clone())))?;
         entry.admitted = true;
         let result = {
-            let run = pin!(self.run(caller, tool, arguments, trace, started, &mut entry.known));
+            let run = pin!(self.run(caller, tool, arguments, trace, started, &mut entry.noted));
             tokio::select! {
                 biased;
                 () = cancel => Err(ErrorKind::Cancelled.into()),
@@ -148,16 +148,16 @@ impl Toolbox {
         arguments: Arguments<'_>,
         trace: &Trace,
         started: Instant,
-        known: &mut bool,
+        noted: &mut Noted,
     ) -> Result<String, Error> {
         let tool = within(started, Limits::DEFAULT_TIMEOUT, self.tools.find(caller, name)).await?;
         let tool = tool.ok_or_else(Error::not_found)?;
         let limits = tool.limits();
-        within(started, limits.timeout(), async {
+        let result = within(started, limits.timeout(), async {
             if !self.allows(caller, &tool).await? {
                 return Err(Error::not_found());
             }
-            *known = true;
+            noted.known = true;
             let (schema, handler) = match &tool.behaviour {
                 Behaviour::Run { schema, handler } => (schema, handler),
                 Behaviour::Fail(error) => return Err(error.clone()),
@@ -168,11 +168,15 @@ impl Toolbox {
             // A handler is likely to make a copy of the arguments.
             let weight = tool.weight + 2 * arguments.parsed_size();
             let _memory = self.memory.try_take(caller.tenant(), weight).ok_or(ErrorKind::RateLimited)?;
-            let arguments = schema.validate(arguments.into_object()?)?;
-            let text = handler.run(&Call { caller, arguments: &arguments, limits, trace }).await?;
+            let mut arguments = arguments.into_object()?;
+            handler.normalize(&mut arguments);
+            let arguments = schema.validate(arguments)?;
+            let text =
+                handler.run(&Call { caller, arguments: &arguments, limits, trace, tables: &noted.tables }).await?;
             if text.len() > limits.max_bytes() { Err(ErrorKind::TooLarge.into()) } else { Ok(text) }
         })
-        .await
+        .await;
+        result.map_err(|error| if noted.known { tool.advised(error) } else { error })
     }
 
     async fn allows(&self, caller: &Caller, tool: &Tool) -> Result<bool, Error> {
@@ -199,6 +203,13 @@ async fn within<T>(started: Instant, time: Duration, work: impl Future<Output = 
     timeout_at(started + time, work).await.map_err(|_| ErrorKind::Timeout)?
 }
 
+/// What a call finds out for its audit record while it runs.
+#[derive(Default)]
+struct Noted {
+    known: bool,
+    tables: OnceLock<Vec<String>>,
+}
+
 /// Writes the audit record when dropped, which covers a call that is abandoned half way.
 struct Entry<'a> {
     audit: &'a dyn Audit,
@@ -208,7 +219,7 @@ struct Entry<'a> {
     time: SystemTime,
     started: Instant,
     admitted: bool,
-    known: bool,
+    noted: Noted,
     end: Option<Result<usize, Error>>,
 }
 
@@ -220,7 +231,8 @@ impl Drop for Entry<'_> {
             caller: self.caller,
             tool: if Tool::is_name(self.tool) { self.tool } else { "(invalid)" },
             admitted: self.admitted,
-            known: self.known,
+            known: self.noted.known,
+            tables: self.noted.tables.get().map_or(&[], Vec::as_slice),
             error: end.as_ref().err(),
             duration: self.started.elapsed(),
             bytes: *end.as_ref().unwrap_or(&0),

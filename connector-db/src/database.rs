@@ -13,7 +13,7 @@ use connector_core::{
 use serde_json::Value;
 
 use crate::{
-    Placement, Schema, Select, Tables,
+    Placement, Query, Schema, Select, Tables,
     bind::Shape,
     engine::{self, Dialect, Division},
     placement::Placer,
@@ -112,6 +112,22 @@ impl Database {
     /// With every flaw of `select`, or if the database cannot be reached.
     pub async fn tool(&self, name: &str, description: &str, select: &Select) -> Result<Tool, SetupError> {
         self.schema().tool(name, description, select).await
+    }
+
+    /// Makes a tool with which the model puts its own questions to the declared tables. See [`Schema::query_tool`].
+    ///
+    /// # Errors
+    /// With every flaw of `query`, if none of its tables fits, or if the database cannot be reached.
+    pub async fn query_tool(&self, name: &str, description: &str, query: &Query) -> Result<Tool, SetupError> {
+        self.schema().query_tool(name, description, query).await
+    }
+
+    /// Makes the tool that describes the tables of `query`. See [`Schema::describe_tool`].
+    ///
+    /// # Errors
+    /// As [`query_tool`](Self::query_tool).
+    pub async fn describe_tool(&self, name: &str, description: &str, query: &Query) -> Result<Tool, SetupError> {
+        self.schema().describe_tool(name, description, query).await
     }
 
     /// The tables that are declared on it.
@@ -307,6 +323,10 @@ impl From<SetupError> for Error {
 }
 
 impl SetupError {
+    pub(crate) fn locked() -> Self {
+        Error::from(engine::Fault::Locked).into()
+    }
+
     pub(crate) fn flawed(key: &str, message: impl Into<String>) -> Self {
         let mut flaws = Flaws::default();
         flaws.add(key, message);

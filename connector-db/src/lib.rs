@@ -2,6 +2,7 @@
 //!
 //! [`Tables`] say once whose each row is and who sees it. A [`Select`] fixes the table, the columns, the filters and the
 //! order of one tool, and may declare its table in place. The model only fills in values.
+//! A [`Query`] lets the model put its own questions to the declared tables, under the same rules.
 //! Each engine is a cargo feature: `sqlite`, `postgres` and `mysql`, all on by default.
 //!
 //! ```
@@ -69,7 +70,7 @@ mod tool;
 pub use database::{Builder, Database, InvalidDatabase, SetupError};
 pub use model::{
     Aggregate, Condition, Directory, Field, Filter, Group, InvalidTerm, JsonType, Lookup, Operator, Order, Parent,
-    Placement, Relation, Rule, Select, Stored, TableRules, Tables, Tenancy, Tenant,
+    Placement, Query, Relation, Rule, Select, Stored, TableRules, Tables, Tenancy, Tenant,
 };
-pub use review::{Explained, Finding, Report, TableReport};
+pub use review::{Explained, Finding, QueryReport, Report, TableReport};
 pub use schema::{Changes, Column, ForeignKey, Identifier, Index, Kind, Schema, Table};

@@ -23,6 +23,8 @@ pub(crate) struct Page<'a> {
     /// For each row taken, where it ends in `json` and in `positions`.
     ends: Vec<(usize, usize)>,
     more: Option<Reason>,
+    /// Whether some row shows anything but NULLs and zeros, which is what totals over no rows are.
+    has_found: bool,
     /// Whether an order column that could not be NULL was. Its rows were then not in the order that was planned.
     pub(crate) is_stale: bool,
 }
@@ -53,6 +55,7 @@ impl<'a> Page<'a> {
             positions: Vec::new(),
             ends: Vec::new(),
             more: None,
+            has_found: false,
             is_stale: false,
         }
     }
@@ -71,13 +74,9 @@ impl<'a> Page<'a> {
         self.json.extend((!self.ends.is_empty()).then_some(b','));
         for output in &self.plan.outputs {
             self.json.extend_from_slice(&output.label);
-            let whole = render::cell(
-                &mut self.json,
-                self.dialect,
-                &self.plan.cells[output.cell],
-                self.zone,
-                row.cell(output.cell)?,
-            );
+            let cell = row.cell(output.cell)?;
+            self.has_found |= !matches!(cell, Cell::Null | Cell::Int(0) | Cell::Text(b"0"));
+            let whole = render::cell(&mut self.json, self.dialect, &self.plan.cells[output.cell], self.zone, cell);
             if !whole || self.json.len() > self.max_bytes {
                 self.more = Some(Reason::Bytes);
                 return Ok(false);
@@ -92,10 +91,21 @@ impl<'a> Page<'a> {
         self.ends.is_empty()
     }
 
+    /// What follows the rows and the cursor.
+    fn close(&self) -> String {
+        let if_nothing = self.plan.note_if_nothing.filter(|_| !self.has_found);
+        let notes: Vec<&str> = self.plan.note.as_deref().into_iter().chain(if_nothing).collect();
+        let mut close = self.zone.map(|zone| format!(",\"timezone\":\"{}\"", zone.name())).unwrap_or_default();
+        if !notes.is_empty() {
+            close += &format!(",\"note\":{}", serde_json::Value::from(notes.join(" ")));
+        }
+        close + "}"
+    }
+
     /// Ends the page at the last row that fits together with its cursor.
     pub(crate) fn finish(mut self, seal: impl Fn(&[u8]) -> String) -> Result<String, Error> {
         let mut failure = Error::from(ErrorKind::TooLarge);
-        let close = self.zone.map_or("}".into(), |zone| format!(",\"timezone\":\"{}\"}}", zone.name()));
+        let close = self.close();
         loop {
             let (end, position_end) = self.ends.last().copied().unwrap_or(("{\"rows\":[".len(), 0));
             let tail: Option<String> = match &self.more {

@@ -25,6 +25,15 @@ pub(crate) fn schema(value: &Value, operator: Operator) -> Option<Json> {
     }
 }
 
+/// The labels that a value is shown as and compared with, if it has any.
+pub(crate) fn choices(value: &Value) -> Option<Vec<&str>> {
+    match (&value.labels, &value.of_type.kind) {
+        (Some(labels), _) => Some(labels.iter().map(|(_, label)| label.as_str()).collect()),
+        (None, Kind::Enum(labels)) => Some(labels.iter().map(String::as_str).collect()),
+        (None, _) => None,
+    }
+}
+
 /// It takes every value that a tool returns for such a column.
 fn of_kind(kind: &Kind, operator: Operator) -> Option<Json> {
     use Operator::{Contains, Equal, NotEqual, Prefix, Search, Suffix};

@@ -60,6 +60,11 @@ impl Binder {
         Slot { index: self.params.len() as u32 - 1, kind }
     }
 
+    /// A number of an expression.
+    pub(super) fn number(&mut self, digits: &str) -> Slot {
+        self.bind(digits.parse().map_or_else(|_| self.dialect.decimal(digits), Param::Int))
+    }
+
     pub(crate) fn compare(&mut self, form: Form, operator: Operator, param: Param) -> Test {
         Test::Compare(form, operator, self.bind(param))
     }
@@ -101,7 +106,7 @@ impl Binder {
     }
 
     /// What the model gave for a filter.
-    pub(super) fn argument(&mut self, value: &Value, operator: Operator, given: &Json, clock: &Clock) -> Bound {
+    pub(crate) fn argument(&mut self, value: &Value, operator: Operator, given: &Json, clock: &Clock) -> Bound {
         match operator {
             Operator::IsNull | Operator::IsNotNull => {
                 let is_null = given.as_bool().ok_or("true or false")? == (operator == Operator::IsNull);

@@ -4,6 +4,7 @@
 //! shape alone, so no text of a model's or a token's can be in it, and it is kept for the next call of that shape.
 
 pub(crate) mod argument;
+pub(crate) mod asked;
 mod binder;
 pub(crate) mod scalar;
 
@@ -16,6 +17,7 @@ use serde_json::{Map, Value as Json};
 use crate::{
     Operator,
     engine::{Dialect, Param},
+    model::Quantity,
     plan::{Check, Form, Operand, Plan, Search},
     time::{Clock, Zone},
 };
@@ -76,6 +78,10 @@ pub(crate) struct Shape {
     pub(crate) tests: Vec<Option<Test>>,
     /// For each word of a search: that search, and the test of each field that the caller may see.
     pub(crate) words: Vec<(usize, Vec<(usize, Test)>)>,
+    /// For each of the plan's numbers.
+    pub(crate) numbers: Vec<Slot>,
+    /// For each of the plan's `related`, the least number of rows where it has one.
+    pub(crate) counts: Vec<Option<Slot>>,
     /// For each of the plan's scopes, whether the caller holds it. A probe leaves that open.
     pub(crate) scopes: Vec<Option<bool>>,
     /// The position of the last row of the page before.
@@ -147,12 +153,21 @@ impl Shape {
                 words.push((place, tests.map_err(|expected| wrong(&search.argument, expected))?));
             }
         }
+        let numbers = plan.numbers.iter().map(|digits| binder.number(digits)).collect();
+        let counts = plan.related.iter().map(|related| match related.quantity {
+            Quantity::AtLeast(count) => Some(binder.bind(Param::Int(count.into()))),
+            Quantity::None | Quantity::Some => None,
+        });
+        let counts = counts.collect();
         let after = after.map(|after| after.into_iter().map(|value| value.map(|value| binder.bind(value))).collect());
         // One row more shows whether there are more.
         let limit = (limit != plan.limit).then(|| binder.bind(Param::Int(limit as i64 + 1)));
         let now = binder.bind(if plan.uses_now { dialect.instant(clock.now()) } else { Param::Int(0) });
         let (slots, params) = binder.finish();
-        Ok((Self { tests, words, scopes, after, limit, now, zone: clock.zone.clone(), site, slots }, params))
+        Ok((
+            Self { tests, words, numbers, counts, scopes, after, limit, now, zone: clock.zone.clone(), site, slots },
+            params,
+        ))
     }
 
     /// A shape that uses every table, column and rule of the plan, and takes no value from anyone.
@@ -164,6 +179,8 @@ impl Shape {
         let shape = Self {
             tests: vec![Some(Test::NotNull); plan.graph.checks.len()],
             words: plan.searches.iter().map(fields).enumerate().collect(),
+            numbers: Vec::new(),
+            counts: Vec::new(),
             scopes: vec![None; plan.graph.scopes.len()],
             after: None,
             limit: None,

@@ -14,7 +14,7 @@ use crate::{
     model::{Part, Sign, Summary},
     plan::Form,
     schema::{Digits, Inspector, Type},
-    sql::{Guard, Occasion, Writer},
+    sql::{Guard, Guarded, Occasion, Writer},
     time::Zone,
 };
 
@@ -116,6 +116,9 @@ pub(crate) trait Values {
     /// The test for one of the operators that take one value, on anything but a date.
     fn test(&self, of_type: &Type, operator: Operator, given: &Json, binder: &mut Binder) -> Result<Test, Expected>;
 
+    /// A number of an expression that is no 64-bit integer. It is digits, with an optional fraction.
+    fn decimal(&self, digits: &str) -> Param;
+
     /// A time, to compare with [`Form::Instant`].
     fn instant(&self, time: DateTime) -> Param;
 
@@ -206,9 +209,9 @@ pub(crate) trait Syntax {
 pub(crate) trait Guarding {
     fn guard(&self, occasion: &Occasion<'_>) -> Guard;
 
-    /// An expression that changes when the order columns come to sort differently while their types stay the same, as
-    /// under another collation. `None` where they cannot.
-    fn sorting(&self, occasion: &Occasion<'_>) -> Option<Expr>;
+    /// An expression that changes when a column comes to sort differently while its type stays the same, as under another
+    /// collation. `None` where it cannot.
+    fn sorting(&self, table: &Guarded<'_>, column: &Column) -> Option<Expr>;
 
     /// Whether the guard asks if each relation's key is still unique. If not, each row's parents are counted instead.
     fn guards_keys(&self) -> bool;

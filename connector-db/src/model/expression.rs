@@ -207,10 +207,15 @@ impl<'a> Parser<'a> {
     fn call(&mut self, name: &str) -> Parsed {
         let Some(function) = Function::named(name) else {
             let known = Function::ALL.map(|(name, _)| name).join(", ");
-            return Err(InvalidTerm(format!("one of the functions {known}")));
+            return Err(InvalidTerm(format!("one of the functions {known}, and {name:.40} is none")));
         };
-        if function == Function::Total(Summary::Count) && self.takes('*') {
-            return self.needs(')').map(|()| Expression::Call(function, Vec::new()));
+        if function == Function::Total(Summary::Count) {
+            if self.takes('*') || self.rest.starts_with(')') {
+                return self.needs(')').map(|()| Expression::Call(function, Vec::new()));
+            }
+            if self.rest.get(..9).is_some_and(|word| word.eq_ignore_ascii_case("distinct ")) {
+                return Err(InvalidTerm("count_distinct(x) in place of count(distinct x)".into()));
+            }
         }
         let mut arguments = vec![self.sum()?];
         while arguments.len() < function.arity() {

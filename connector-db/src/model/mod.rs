@@ -5,6 +5,8 @@
 mod condition;
 mod expression;
 mod placement;
+mod query;
+mod question;
 mod select;
 mod select_flaws;
 mod table;
@@ -15,6 +17,8 @@ pub use condition::{Condition, Operator};
 pub(crate) use expression::{Expression, Function, Part, Sign, Summary, split_alias};
 pub use placement::{Directory, Placement};
 pub(crate) use placement::{PLACE, TENANT};
+pub use query::Query;
+pub(crate) use question::{Comparison, Quantity, Question, Related};
 pub(crate) use select::Mapper;
 pub use select::{Filter, Lookup, Order, Parent, Select, Tenancy};
 pub use table::{Field, JsonType, Relation, Rule, Stored, TableRules, Tables, Tenant};

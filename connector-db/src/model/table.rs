@@ -42,11 +42,12 @@ impl Tables {
         let mut steps = Vec::new();
         for (holder, (_, table)) in self.0.iter().enumerate() {
             for (key, relation) in &table.relations {
-                let Some(target) = self.position(&relation.table) else { continue };
-                if holder == from {
+                if holder == from
+                    && let Some(target) = self.position(&relation.table)
+                {
                     steps.push(Step { name: key, key, relation, holder, to: target, is_reverse: false });
                 }
-                if let Some(name) = relation.reverse.as_deref().filter(|_| target == from) {
+                if let Some(name) = relation.reverse.as_deref().filter(|_| relation.table == self.0[from].0) {
                     steps.push(Step { name, key, relation, holder, to: holder, is_reverse: true });
                 }
             }

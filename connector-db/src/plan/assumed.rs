@@ -4,22 +4,39 @@
 //! trusts that a parent's key is unique. Each engine checks all that within the very statement that reads the rows, so no
 //! migration can come between the two.
 
+use std::collections::HashMap;
+
 use super::{Graph, TableId};
-use crate::Column;
+use crate::{Column, Table};
 
 #[derive(Default)]
 pub(crate) struct Assumptions {
     pub(crate) tables: Vec<Assumed>,
-    /// What the engine said of how the order columns sort, when the plan was made.
-    pub(crate) sorting: String,
+}
+
+/// What the engine has said of how columns sort, by schema, table and column.
+#[derive(Default)]
+pub(crate) struct Sortings(HashMap<[String; 3], String>);
+
+impl Sortings {
+    pub(crate) fn insert(&mut self, table: &Table, column: &Column, sorting: String) {
+        self.0.insert(Self::key(table, column), sorting);
+    }
+
+    fn key(table: &Table, column: &Column) -> [String; 3] {
+        [&table.schema, &table.name, &column.name].map(ToString::to_string)
+    }
 }
 
 /// What it takes for granted of one table.
+#[derive(Default)]
 pub(crate) struct Assumed {
     pub(crate) table: TableId,
     pub(crate) columns: Vec<Column>,
     /// Those of `columns` by which rows are ordered.
     pub(crate) ordering: Vec<Column>,
+    /// For each of those, how it sorted when the tool was made. That is empty where the engine need not be asked.
+    pub(crate) sortings: Vec<String>,
     /// The sets of columns by which one row of it is found.
     pub(crate) keys: Vec<Vec<String>>,
     /// The columns that tell its rows apart between pages, where only an index keeps two from sorting as equal.
@@ -27,13 +44,20 @@ pub(crate) struct Assumed {
 }
 
 impl Assumptions {
+    pub(crate) fn take_sortings(&mut self, graph: &Graph, known: &Sortings) {
+        for assumed in &mut self.tables {
+            let sorting = |column| known.0.get(&Sortings::key(&graph[assumed.table].table, column)).cloned();
+            assumed.sortings = assumed.ordering.iter().map(|column| sorting(column).unwrap_or_default()).collect();
+        }
+    }
+
     pub(super) fn of(&mut self, graph: &Graph, table: TableId) -> &mut Assumed {
         let is_it = |assumed: &Assumed| {
             let (known, wanted) = (&graph[assumed.table], &graph[table]);
             known.table.is(&wanted.table) && known.is_in_place == wanted.is_in_place
         };
         let place = self.tables.iter().position(is_it).unwrap_or_else(|| {
-            self.tables.push(Assumed { table, columns: vec![], ordering: vec![], keys: vec![], page_key: vec![] });
+            self.tables.push(Assumed { table, ..Assumed::default() });
             self.tables.len() - 1
         });
         &mut self.tables[place]

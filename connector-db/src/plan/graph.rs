@@ -122,6 +122,7 @@ impl Link {
 }
 
 /// A comparison that waits for a call to give it its value.
+#[derive(PartialEq)]
 pub(crate) struct Check {
     pub(crate) value: Value,
     pub(crate) operator: Operator,

@@ -4,21 +4,26 @@
 
 mod assumed;
 mod graph;
+mod offer;
 mod resolve;
 mod summary;
 mod value;
 
 use std::collections::BTreeSet;
 
-pub(crate) use assumed::{Assumed, Assumptions};
+pub(crate) use assumed::{Assumed, Assumptions, Sortings};
 pub(crate) use graph::{
     Check, CheckId, Graph, Link, LinkId, Match, Operand, Owner, Ruled, Rules, ScopeId, TableId, Way,
 };
-pub(crate) use resolve::{Live, Resolver};
+pub(crate) use offer::{Item, Offer, OfferedTable, Seen, Target, View};
+pub(crate) use resolve::{Live, Piece, Resolver};
 use serde_json::Value as Json;
 pub(crate) use value::{Form, Labels, Node, Path, Value};
 
-use crate::{Filter, Kind, model::Summary};
+use crate::{
+    Filter, Kind,
+    model::{Quantity, Summary},
+};
 
 #[derive(Default)]
 pub(crate) struct Plan {
@@ -26,7 +31,12 @@ pub(crate) struct Plan {
     pub(crate) root: TableId,
     /// The tool's own conditions and filters. They only ever narrow what the table's rules let through.
     pub(crate) conditions: Vec<CheckId>,
+    /// If there are any, one must hold too.
+    pub(crate) any_of: Vec<CheckId>,
+    pub(crate) related: Vec<Related>,
     pub(crate) searches: Vec<Search>,
+    /// The numbers that a model wrote. They are bound like its other values.
+    pub(crate) numbers: Vec<String>,
     /// Each filter, with the schema of its argument.
     pub(crate) arguments: Vec<(Filter, Json)>,
     pub(crate) grouping: Option<Grouping>,
@@ -44,6 +54,17 @@ pub(crate) struct Plan {
     pub(crate) assumptions: Assumptions,
     /// What a caller must hold, for the tables and columns that the tool uses.
     pub(crate) scopes: BTreeSet<String>,
+    /// What every result says beside its rows, and what one says that has found nothing.
+    pub(crate) note: Option<String>,
+    pub(crate) note_if_nothing: Option<&'static str>,
+}
+
+/// A condition on the rows that a path leads to.
+pub(crate) struct Related {
+    pub(crate) path: Path,
+    pub(crate) quantity: Quantity,
+    /// They hold for the same rows.
+    pub(crate) conditions: Vec<CheckId>,
 }
 
 /// An argument whose words must each be in one of some fields.
@@ -60,6 +81,8 @@ pub(crate) struct Grouping {
     pub(crate) totals: Vec<Total>,
     /// The conditions and filters on totals.
     pub(crate) having: Vec<CheckId>,
+    /// If there are any, one must hold too.
+    pub(crate) any_of: Vec<CheckId>,
 }
 
 #[derive(PartialEq)]
@@ -115,7 +138,7 @@ impl Plan {
     }
 
     /// Every value that it reads.
-    pub(super) fn values(&self) -> impl Iterator<Item = &Value> {
+    pub(crate) fn values(&self) -> impl Iterator<Item = &Value> {
         let grouped = self.grouping.iter().flat_map(|grouping| {
             grouping.groups.iter().chain(grouping.totals.iter().flat_map(|total| total.of.iter().chain(&total.by)))
         });

@@ -173,6 +173,7 @@ impl Plan {
         match &value.node {
             Node::Column(path, name) => format!("{row}{}{name}", self.prefix(path)),
             Node::Number(digits) => digits.clone(),
+            Node::Given(place) => self.numbers[*place].clone(),
             Node::Now => "now".into(),
             Node::Stored(inner, _) | Node::Local(inner) | Node::Viewed(inner, _) => self.text(inner, row),
             Node::Json(inner, path) => format!("{}->>'/{}'", operand(inner), path.join("/")),

@@ -28,6 +28,8 @@ pub(crate) type Labels = Vec<(String, String)>;
 pub(crate) enum Node {
     Column(Path, Identifier),
     Number(String),
+    /// The one at this place in the plan's `numbers`.
+    Given(usize),
     Now,
     /// A timestamp that is kept as something else.
     Stored(Box<Value>, Stored),
@@ -97,7 +99,9 @@ impl Value {
     /// Itself, and every value that it is made of.
     pub(crate) fn parts(&self) -> Vec<&Self> {
         let inner = match &self.node {
-            Node::Column(..) | Node::Number(_) | Node::Now | Node::Group(_) | Node::Total(_) => Vec::new(),
+            Node::Column(..) | Node::Number(_) | Node::Given(_) | Node::Now | Node::Group(_) | Node::Total(_) => {
+                Vec::new()
+            }
             Node::Arithmetic(left, _, right) => [left.parts(), right.parts()].concat(),
             Node::Stored(inner, _)
             | Node::Json(inner, _)
@@ -107,6 +111,44 @@ impl Value {
             | Node::Viewed(inner, _) => inner.parts(),
         };
         [vec![self], inner].concat()
+    }
+
+    /// The same, made of what `change` gives for each value that it is directly made of.
+    pub(crate) fn rebuilt<E>(&self, mut change: impl FnMut(&Self) -> Result<Self, E>) -> Result<Self, E> {
+        let mut value = self.clone();
+        match &mut value.node {
+            Node::Column(..) | Node::Number(_) | Node::Given(_) | Node::Now | Node::Group(_) | Node::Total(_) => {}
+            Node::Arithmetic(left, _, right) => (**left, **right) = (change(left)?, change(right)?),
+            Node::Stored(inner, _)
+            | Node::Json(inner, _)
+            | Node::Local(inner)
+            | Node::Micros(inner)
+            | Node::Part(inner, _)
+            | Node::Viewed(inner, _) => **inner = change(inner)?,
+        }
+        Ok(value)
+    }
+
+    /// About how many words its SQL takes at worst, since guarding against a failure repeats what is guarded.
+    pub(crate) fn weight(&self, has_zone: bool) -> usize {
+        let of = |inner: &Self, times: usize| inner.weight(has_zone).saturating_mul(times);
+        let side = |side: &Self| {
+            of(side, if side.of_type.native.digits.is_some_and(|digits| digits.fits_a_float()) { 1 } else { 3 })
+        };
+        let inner = match &self.node {
+            Node::Column(..) | Node::Number(_) | Node::Given(_) | Node::Now | Node::Group(_) | Node::Total(_) => 0,
+            Node::Arithmetic(left, _, right) => side(left).saturating_add(side(right)),
+            Node::Local(inner) if has_zone => of(inner, 4).saturating_add(150),
+            Node::Local(inner) | Node::Viewed(inner, _) => of(inner, 1),
+            Node::Micros(inner) => of(inner, 2),
+            Node::Part(inner, _) => of(inner, 4),
+            Node::Stored(inner, _) | Node::Json(inner, _) => of(inner, 8),
+        };
+        inner.saturating_add(1)
+    }
+
+    pub(crate) fn has_column(&self) -> bool {
+        self.has(&|node| matches!(node, Node::Column(..)))
     }
 
     pub(crate) fn has(&self, is_wanted: &dyn Fn(&Node) -> bool) -> bool {

@@ -4,8 +4,9 @@ use connector_core::Error;
 
 use crate::{
     Column, Operator, Schema, Select, SetupError, Table,
+    database::Shared,
     engine::Dialect,
-    plan::{Form, Node, Operand, Owner, Plan, Value},
+    plan::{Form, Graph, Link, Node, Operand, Owner, Plan, Value},
 };
 
 impl Schema {
@@ -16,41 +17,16 @@ impl Schema {
     /// If the database cannot be reached.
     pub async fn advice(&self, select: &Select) -> Result<Vec<String>, Error> {
         let Some(plan) = self.plan_if_it_fits(select).await? else { return Ok(Vec::new()) };
-        let dialect = self.database.0.dialect;
-        let mut advice = indexes(dialect, &plan);
-        advice.extend(loose_dates(&plan).filter(|_| dialect.keeps_dates_loosely()));
-        for (table, columns) in read_by(&plan) {
-            if table.row_security && self.database.0.session.is_empty() {
-                advice.push(format!(
-                    "row-level security applies to {}, and the source has no `session`, so its policies may hide every row. \
-                     Give the setting that they read, as in:\nsession: {{ app.tenant_id: {{ caller: tenant }} }}",
-                    table.name
-                ));
-            }
-            for (column, schema) in columns
-                .iter()
-                .filter(|column| column.native.is_forbidden)
-                .filter_map(|column| Some((column, column.native.schema.as_ref()?)))
-            {
-                advice.push(format!(
-                    "the account may not use the schema of the type of {}.{}, so filters and pages by it fail:\n\
-                     GRANT USAGE ON SCHEMA \"{schema}\" TO the account;",
-                    table.name, column.name
-                ));
-            }
-        }
-        let mut seen = std::collections::HashSet::new();
-        advice.retain(|advice| seen.insert(advice.clone()));
-        Ok(advice)
+        Ok(each_once(of_plan(&self.database.0, &plan)))
     }
 
-    /// If our account can change a table that one of `selects` reads: the SQL that creates an account which can only
-    /// read those tables. Characters of `name` and `password` that would need quoting become `_`.
+    /// If our account can change a table that is declared or that one of `selects` reads: the SQL that creates an account
+    /// which can only read those tables. Characters of `name` and `password` that would need quoting become `_`.
     ///
     /// # Errors
     /// If the database cannot be reached.
     pub async fn reader_sql(&self, selects: &[&Select], name: &str, password: &str) -> Result<Option<String>, Error> {
-        let mut plans = Vec::new();
+        let mut plans = Vec::from_iter(self.resolver(&self.live(std::iter::empty()).await?).everything());
         for select in selects {
             plans.extend(self.plan_if_it_fits(select).await?);
         }
@@ -78,6 +54,39 @@ impl Schema {
             Err(SetupError::Unavailable(error)) => Err(error),
         }
     }
+}
+
+pub(super) fn of_plan(shared: &Shared, plan: &Plan) -> Vec<String> {
+    let dialect = shared.dialect;
+    let mut advice = indexes(dialect, plan);
+    advice.extend(loose_dates(plan).filter(|_| dialect.keeps_dates_loosely()));
+    for (table, columns) in read_by(plan) {
+        if table.row_security && shared.session.is_empty() {
+            advice.push(format!(
+                    "row-level security applies to {}, and the source has no `session`, so its policies may hide every row. \
+                     Give the setting that they read, as in:\nsession: {{ app.tenant_id: {{ caller: tenant }} }}",
+                    table.name
+                ));
+        }
+        for (column, schema) in columns
+            .iter()
+            .filter(|column| column.native.is_forbidden)
+            .filter_map(|column| Some((column, column.native.schema.as_ref()?)))
+        {
+            advice.push(format!(
+                "the account may not use the schema of the type of {}.{}, so filters and pages by it fail:\n\
+                     GRANT USAGE ON SCHEMA \"{schema}\" TO the account;",
+                table.name, column.name
+            ));
+        }
+    }
+    advice
+}
+
+pub(super) fn each_once(mut lines: Vec<String>) -> Vec<String> {
+    let mut seen = std::collections::HashSet::new();
+    lines.retain(|line| seen.insert(line.clone()));
+    lines
 }
 
 /// Each table that a plan uses, with the columns that it uses of it.
@@ -120,18 +129,18 @@ fn indexes(dialect: &dyn Dialect, plan: &Plan) -> Vec<String> {
             Owner::Shared | Owner::Nobody => {}
         }
     }
-    for link in graph.links.iter().filter(|link| link.is_reverse) {
-        let (table, through) = (&graph[link.to].table, column_of(&link.columns[0].0));
-        // An index may also begin with what a rule or the tenant fixes.
-        if !table
-            .indexes
-            .iter()
-            .any(|index| index.columns.iter().take(2).any(|column| Some(column.as_str()) == through))
-        {
-            advice.extend(index(dialect, table, through, &[], &[], &format!("the relation {}", link.name)));
-        }
-    }
+    advice.extend(graph.links.iter().filter(|link| link.is_reverse).filter_map(|link| way_back(dialect, graph, link)));
     advice
+}
+
+/// Advice on an index that finds the rows which hold a link's reference.
+pub(super) fn way_back(dialect: &dyn Dialect, graph: &Graph, link: &Link) -> Option<String> {
+    let (table, through) = (&graph[link.holder()].table, column_of(&link.columns[0].0));
+    // An index may also begin with what a rule or the tenant fixes.
+    if table.indexes.iter().any(|index| index.columns.iter().take(2).any(|column| Some(column.as_str()) == through)) {
+        return None;
+    }
+    index(dialect, table, through, &[], &[], &format!("the way there from {}", graph[link.parent()].name))
 }
 
 /// The part of the order that an index has to have: its first column, and all up to the last change of direction.

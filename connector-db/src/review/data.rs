@@ -67,8 +67,7 @@ impl Schema {
     /// If the database cannot be reached, or refuses a count.
     pub async fn findings(&self, selects: &[&Select]) -> Result<Vec<Finding>, Error> {
         let live = self.live(std::iter::empty()).await?;
-        let mut plans: Vec<Plan> =
-            self.resolver(&live).everything().into_iter().map(|graph| Plan { graph, ..Plan::default() }).collect();
+        let mut plans = Vec::from_iter(self.resolver(&live).everything());
         for select in selects.iter().filter(|select| select.tenancy.is_some() || !select.lookups.is_empty()) {
             plans.extend(self.plan_if_it_fits(select).await?);
         }

@@ -2,18 +2,20 @@
 
 mod advice;
 mod data;
+mod query;
 mod report;
 
 use connector_core::{Caller, Error};
 pub use data::Finding;
+pub use query::QueryReport;
 pub use report::{Report, TableReport};
 use serde_json::{Map, Value};
 
 use crate::{
-    Schema, Select, SetupError,
+    Query, Schema, Select, SetupError,
     engine::{Job, Locks, Statement},
     schema::Inspector,
-    tool,
+    tool::{self, Reader, query::Asker},
 };
 
 /// One statement of a call.
@@ -38,9 +40,33 @@ impl Schema {
         caller: &Caller,
         arguments: Map<String, Value>,
     ) -> Result<Vec<Explained>, SetupError> {
+        let reader = tool::reader(self, name, select, Locks::Wait).await?.ok_or_else(SetupError::locked)?;
+        self.explain_with(&reader, caller, arguments).await
+    }
+
+    /// The same for one call to the tool of `query`, whose arguments must fit that tool's schema.
+    ///
+    /// # Errors
+    /// As [`query_tool`](Self::query_tool), and if the arguments are wrong.
+    pub async fn explain_query(
+        &self,
+        name: &str,
+        query: &Query,
+        caller: &Caller,
+        arguments: &Map<String, Value>,
+    ) -> Result<Vec<Explained>, SetupError> {
+        let asker = Asker::new(self, name, "", query, Locks::Wait).await?.ok_or_else(SetupError::locked)?;
+        let (reader, arguments) = asker.reader(caller, arguments)?;
+        self.explain_with(&reader, caller, arguments).await
+    }
+
+    async fn explain_with(
+        &self,
+        reader: &Reader,
+        caller: &Caller,
+        arguments: Map<String, Value>,
+    ) -> Result<Vec<Explained>, SetupError> {
         let shared = &self.database.0;
-        let reader =
-            tool::reader(self, name, select, Locks::Wait).await?.ok_or(Error::unavailable("a table is locked"))?;
         let place = reader.place_of(caller).await?;
         let job = reader.start(&place, caller, arguments, shared.limits)?.job;
         let (inspector, (prefix, cell)) = (Inspector::new(shared, place), shared.dialect.explain());

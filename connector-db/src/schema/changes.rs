@@ -38,8 +38,8 @@ pub(crate) struct Doubts {
 }
 
 impl Doubts {
-    pub(crate) fn raise(&self, tables: &[String]) {
-        lock(&self.tables).extend(tables.iter().cloned());
+    pub(crate) fn raise<'a>(&self, tables: impl Iterator<Item = &'a str>) {
+        lock(&self.tables).extend(tables.map(Into::into));
         self.raised.notify_one();
     }
 }
@@ -56,6 +56,11 @@ impl Changes {
     /// Whether `select` may read one of them, so that its tool has to be made again.
     pub fn touch(&self, select: &Select) -> bool {
         self.touches_all || select.tables().any(|name| self.has(name))
+    }
+
+    /// Whether a declared table is among them, so that query and describe tools have to be made again.
+    pub fn touch_declared(&self) -> bool {
+        self.touches_all
     }
 
     fn has(&self, name: &str) -> bool {

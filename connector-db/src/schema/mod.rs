@@ -19,7 +19,7 @@ pub(crate) use table::{Digits, Native, Type, foreign_keys, indexes, is_true, len
 
 use crate::{
     Database, Placement, Select, SetupError, Tenancy,
-    engine::{Fault, Locks},
+    engine::Locks,
     placement::Place,
     plan::{Live, Plan, Resolver},
     tool,
@@ -53,8 +53,7 @@ impl Schema {
     /// # Errors
     /// With every flaw of `select`, or if the database cannot be reached.
     pub async fn tool(&self, name: &str, description: &str, select: &Select) -> Result<Tool, SetupError> {
-        let tool = tool::make(self, name, description, select, Locks::Wait).await?;
-        Ok(tool.ok_or(Error::from(Fault::Locked))?)
+        tool::make(self, name, description, select, Locks::Wait).await?.ok_or_else(SetupError::locked)
     }
 
     /// The same, but `None` instead of a wait while a migration has one of its tables locked.

@@ -54,6 +54,13 @@ impl Table {
         self.indexes.iter().find(|index| index.primary).map_or(&[], |index| &index.columns)
     }
 
+    /// The columns that tell its rows apart: the primary key, or else a unique index without NULLs. There may be none.
+    pub fn row_key(&self) -> &[String] {
+        let is_required = |name: &String| self.column(name).is_some_and(|column| !column.nullable);
+        let unique = || self.indexes.iter().find(|index| index.unique && index.columns.iter().all(is_required));
+        self.indexes.iter().find(|index| index.primary).or_else(unique).map_or(&[], |index| &index.columns)
+    }
+
     /// Whether no two rows can have the same value in this column.
     pub fn is_unique(&self, column: &str) -> bool {
         self.indexes.iter().any(|index| index.unique && index.columns == [column])
@@ -155,6 +162,11 @@ pub(crate) struct Digits {
 
 impl Digits {
     pub(crate) const INTEGER: Self = Self { whole: 20, scale: 0 };
+
+    /// Whether the product or quotient of two such numbers is within what a float holds.
+    pub(crate) fn fits_a_float(self) -> bool {
+        self.whole.max(self.scale) <= 150
+    }
 
     /// From a type such as `decimal(10, 2)`.
     pub(crate) fn of(declared: &str) -> Option<Self> {

@@ -2,26 +2,40 @@
 
 use std::sync::Arc;
 
-use sea_query::{Expr, Query};
+use sea_query::{Expr, ExprTrait, Query};
 
 use super::{
     Builder,
     scoped::{Blank, Row},
 };
 use crate::{
-    engine::{Statement, Witness},
+    Column, Table,
+    engine::{Guarding, Statement, Witness},
     plan::Assumed,
 };
+
+/// A column, with its table.
+type Located = (Arc<Table>, Column);
 
 /// One statement that is to be guarded.
 pub(crate) struct Occasion<'a> {
     pub(crate) tables: Vec<Guarded<'a>>,
     /// Whether it goes on from a cursor. Only then does it matter that rows sort as they did.
     pub(crate) continues: bool,
-    /// What [`Guarding::sorting`](crate::engine::Guarding::sorting) came to when the plan was made.
-    pub(crate) sorting: &'a str,
     /// Whether it may run in another place than the plan was made in, where the same types have other numbers.
     pub(crate) is_placed: bool,
+}
+
+impl Occasion<'_> {
+    /// On a page that continues, the conditions that each order column sorts as it did when the tool was made.
+    pub(crate) fn sorts_as_before(&self, engine: &dyn Guarding) -> Vec<Expr> {
+        let tables = self.tables.iter().filter(|_| self.continues);
+        let each = tables.flat_map(|table| {
+            let columns = table.assumed.ordering.iter().zip(&table.assumed.sortings);
+            columns.filter_map(move |(column, before)| Some(engine.sorting(table, column)?.eq(before.as_str())))
+        });
+        each.collect()
+    }
 }
 
 pub(crate) struct Guarded<'a> {
@@ -57,7 +71,6 @@ impl Builder<'_> {
         Occasion {
             tables: assumptions.tables.iter().map(guarded).collect(),
             continues: self.shape.after.is_some(),
-            sorting: &assumptions.sorting,
             is_placed: self.plan.is_placed,
         }
     }
@@ -70,9 +83,16 @@ impl Builder<'_> {
         Arc::new(Witness { alone: self.write(&select, &tail).with(&[], is_kept_alone), types })
     }
 
-    /// The statement that asks how the order columns sort, if the engine has to be asked.
-    pub(crate) fn sorting_question(&self) -> Option<Statement> {
-        let question = self.dialect.sorting(&self.occasion(None))?;
-        Some(self.write(Query::select().expr(question), &[]).with(&[], false))
+    /// The statement that asks how the order columns sort, with the column of each of its cells, if any has to be asked about.
+    pub(crate) fn sorting_question(&self) -> Option<(Statement, Vec<Located>)> {
+        let (mut select, mut columns) = (Query::select(), Vec::new());
+        for table in self.occasion(None).tables {
+            for column in &table.assumed.ordering {
+                let Some(question) = self.dialect.sorting(&table, column) else { continue };
+                select.expr(question);
+                columns.push((self.plan.graph[table.assumed.table].table.clone(), column.clone()));
+            }
+        }
+        (!columns.is_empty()).then(|| (self.write(&select, &[]).with(&[], false), columns))
     }
 }

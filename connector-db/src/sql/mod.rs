@@ -5,6 +5,7 @@
 
 mod census;
 mod guard;
+mod joined;
 mod pages;
 mod pieces;
 mod scoped;
@@ -38,6 +39,7 @@ pub(crate) struct Builder<'a> {
     /// The schema that the plan's placed tables were read from.
     sample: Option<&'a str>,
     aliases: Cell<usize>,
+    joins: Cell<usize>,
 }
 
 impl<'a> Builder<'a> {
@@ -47,12 +49,17 @@ impl<'a> Builder<'a> {
         shape: &'a Shape,
         sample: Option<&'a str>,
     ) -> Self {
-        Self { dialect, plan, shape, sample, aliases: Cell::new(0) }
+        Self { dialect, plan, shape, sample, aliases: Cell::new(0), joins: Cell::new(0) }
     }
 
     /// Whether the last statement passed [`MAX_TABLES`], and so has conditions that no row meets in place of some rules.
     pub(crate) fn has_too_many_tables(&self) -> bool {
         self.aliases.get() > MAX_TABLES
+    }
+
+    /// How many steps of paths the last statement follows.
+    pub(crate) fn joins(&self) -> usize {
+        self.joins.get()
     }
 
     fn next_alias(&self) -> String {

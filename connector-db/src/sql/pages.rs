@@ -1,13 +1,14 @@
 //! The statements for one page.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use sea_query::{Expr, ExprTrait, NullOrdering, Order, Query, SelectStatement};
 
 use super::{
     Builder, Template, all, any, comparison, constant,
+    joined::Joined,
     pieces::{is_constant, only_if},
-    scoped::{Approach, Row, Rows},
+    scoped::Approach,
     slot, subquery,
     values::GROUPS,
 };
@@ -15,7 +16,7 @@ use crate::{
     Operator,
     bind::Slot,
     engine::{Nulls, Typed, Witness},
-    plan::{LinkId, Owner, Path, Value},
+    plan::{Owner, Value},
     schema::Type,
 };
 
@@ -24,6 +25,13 @@ pub(crate) struct Prepared {
     /// They are run in turn until the page is full. There are none if no row can match.
     pub(crate) templates: Vec<Template>,
     pub(crate) witness: Arc<Witness>,
+}
+
+impl Prepared {
+    /// The bytes of its longest statement.
+    pub(crate) fn longest(&self) -> usize {
+        self.templates.iter().map(|template| template.text.len()).max().unwrap_or_default()
+    }
 }
 
 /// Which rows a statement is for, by the first value of their order. No index serves `x > 1 OR x IS NULL`, and some cannot
@@ -39,53 +47,6 @@ struct SortKey {
     sql: Expr,
     of_type: Type,
     descending: bool,
-}
-
-/// A statement's rows, which joins each path when it is first followed.
-pub(super) struct Joined<'a> {
-    builder: &'a Builder<'a>,
-    pub(super) rows: Rows,
-    pub(super) root: Row,
-    joined: HashMap<(Path, Path), Row>,
-}
-
-impl<'a> Joined<'a> {
-    pub(super) fn new(builder: &'a Builder<'a>) -> Self {
-        let (rows, root) = Rows::of(builder, builder.plan.root, builder.approach());
-        Self { builder, rows, root, joined: HashMap::new() }
-    }
-
-    pub(super) fn reach(&mut self, path: &[LinkId]) -> Row {
-        self.reach_within(&[], &constant(true), path)
-    }
-
-    /// Each `way` to many rows has joins of its own, which find rows only where `is_its_turn`.
-    pub(super) fn reach_within(&mut self, way: &[LinkId], is_its_turn: &Expr, path: &[LinkId]) -> Row {
-        let Some((last, before)) = path.split_last() else { return self.root.clone() };
-        let is_to_many = self.builder.plan.graph[path[0]].is_reverse;
-        let key = (if is_to_many { way.to_vec() } else { Path::new() }, path.to_vec());
-        if let Some(row) = self.joined.get(&key) {
-            return row.clone();
-        }
-        let near = self.reach_within(way, is_its_turn, before);
-        let only_if = if is_to_many && before.is_empty() { is_its_turn.clone() } else { constant(true) };
-        let row = self.rows.join(self.builder, &near, *last, only_if);
-        self.joined.insert(key, row.clone());
-        row
-    }
-
-    /// The tool's own conditions, its filters and its searches.
-    pub(super) fn conditions(&mut self) -> Expr {
-        let builder = self.builder;
-        let reach = &mut |path: &[LinkId]| self.reach(path);
-        let mut conditions: Vec<Expr> =
-            builder.plan.conditions.iter().map(|check| builder.check(*check, reach)).collect();
-        for (search, tests) in &builder.shape.words {
-            let fields = &builder.plan.searches[*search].fields;
-            conditions.push(any(tests.iter().map(|(field, test)| builder.shielded(&fields[*field].0, test, reach))));
-        }
-        all(conditions)
-    }
 }
 
 impl Builder<'_> {
@@ -120,6 +81,7 @@ impl Builder<'_> {
     /// such an id. A grand total still has its row.
     fn statement(&self, range: Range, after: Option<&[Option<Slot>]>, also: Expr, limit: &Expr) -> Option<Template> {
         self.aliases.set(0);
+        self.joins.set(0);
         let mut joined = Joined::new(self);
         let is_grand_total = self.plan.grouping.as_ref().is_some_and(|grouping| grouping.groups.is_empty());
         if is_constant(joined.root.is_seen(), false) && !is_grand_total {
@@ -152,7 +114,8 @@ impl Builder<'_> {
             }
             Some(grouping) => {
                 let having = grouping.having.iter().map(|check| self.check_of(&root, *check));
-                let conditions = all(having.chain([paging, guard.condition]));
+                let one = self.any_of(&grouping.any_of, &mut |_| root.clone());
+                let conditions = all(having.chain([one, paging, guard.condition]));
                 Query::select().from_subquery(self.groups(grouping, joined, also), GROUPS).and_where(conditions).take()
             }
         };
@@ -166,7 +129,7 @@ impl Builder<'_> {
     }
 
     /// Starting from the rows is faster only if the call names few of them, by a key or by a reference.
-    fn approach(&self) -> Approach {
+    pub(super) fn approach(&self) -> Approach {
         let (graph, root) = (&self.plan.graph, &self.plan.graph[self.plan.root]);
         let is_narrow = |name: &str| {
             let leads_to_owner = |owner: Owner| matches!(owner, Owner::Via(link) if graph[link].columns.iter().any(|(through, _)| through.own_column().is_some_and(|own| own.as_str() == name)));

@@ -4,7 +4,7 @@
 //!
 //! 1. A table gets into a statement only through [`Builder::table_name`], which is private to this file.
 //! 2. [`Builder::admit`] is the only maker of a [`Row`], and gives each the condition that its table's rules come to.
-//! 3. Each of the three places that read rows puts that condition beside the table: [`Rows::of`] in its `WHERE`,
+//! 3. Each place that reads rows puts that condition beside the table: [`Rows::of`] and [`Rows::beyond`] in their `WHERE`,
 //!    [`Rows::join`] in its `ON`, and [`Builder::some`] in its subquery's `WHERE`.
 //!
 //! Three other things name a table, and none hands a row to a tool. They are at the end of the file.
@@ -63,18 +63,18 @@ impl Rows {
         (Self(builder.select_from(table, &row).and_where(row.is_seen.clone()).take()), row)
     }
 
+    /// The rows that a link leads to from `near`, for a subquery of the statement which has that row.
+    pub(super) fn beyond(builder: &Builder<'_>, near: &Row, link: LinkId) -> (Self, Row) {
+        let link = &builder.plan.graph[link];
+        let (far, is_found) = builder.follow(near, link);
+        (Self(builder.select_from(link.to, &far).and_where(is_found).take()), far)
+    }
+
     /// Follows a link from `near`, where `only_if` holds. A row that the caller may not see is all NULLs, as a missing one is.
     pub(super) fn join(&mut self, builder: &Builder<'_>, near: &Row, link: LinkId, only_if: Expr) -> Row {
         let link = &builder.plan.graph[link];
-        let far = builder.admit(link.to, Sight::Whole, Approach::FromRows);
-        let holds = builder.holds_reference(link, if link.is_reverse { &far } else { near });
-        let on = all([
-            only_if,
-            builder.are_linked(link, near, &far),
-            holds,
-            builder.dialect.in_outer_join(far.is_seen.clone()),
-        ]);
-        self.0.join_as(JoinType::LeftJoin, builder.table_name(link.to), far.alias.clone(), on);
+        let (far, is_found) = builder.follow(near, link);
+        self.0.join_as(JoinType::LeftJoin, builder.table_name(link.to), far.alias.clone(), all([only_if, is_found]));
         far
     }
 
@@ -110,6 +110,14 @@ impl Builder<'_> {
             row.is_seen = all(each);
         }
         row
+    }
+
+    /// A new use of a link's far table, and the condition that the link leads to a row of it which the caller may see.
+    fn follow(&self, near: &Row, link: &Link) -> (Row, Expr) {
+        let far = self.admit(link.to, Sight::Whole, Approach::FromRows);
+        let holds = self.holds_reference(link, if link.is_reverse { &far } else { near });
+        let is_found = all([self.are_linked(link, near, &far), holds, self.dialect.in_outer_join(far.is_seen.clone())]);
+        (far, is_found)
     }
 
     fn unseen_row(&self) -> Row {

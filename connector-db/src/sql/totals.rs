@@ -7,7 +7,7 @@ use sea_query::{
     Asterisk, Expr, ExprTrait, Func, NullOrdering, Order, OverStatement, Query, SelectStatement, WindowStatement,
 };
 
-use super::{Builder, all, constant, pages::Joined, pieces::only_if};
+use super::{Builder, all, constant, joined::Joined, pieces::only_if};
 use crate::{
     engine::Typed,
     model::Summary,

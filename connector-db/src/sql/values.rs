@@ -35,8 +35,9 @@ impl Builder<'_> {
         let (dialect, kind) = (self.dialect, &value.of_type.kind);
         match &value.node {
             Node::Column(path, name) => reach(path).column(name),
-            // The parser lets only digits and a point into a number.
+            // It is the config's, and the parser lets only digits and a point into a number.
             Node::Number(digits) => Expr::cust(digits.clone()),
+            Node::Given(place) => dialect.operand(&value.of_type, self.shape.numbers[*place]),
             Node::Now => dialect.operand(&value.of_type, self.shape.now),
             Node::Stored(raw, stored) => dialect.stored(&self.value(raw, reach), *stored, kind),
             Node::Json(document, path) => {
@@ -76,7 +77,7 @@ impl Builder<'_> {
     fn operand(&self, value: &Value, is_float: bool, reach: Reach<'_>) -> Expr {
         let mut number = self.value(value, reach);
         let digits = value.of_type.native.digits;
-        if !digits.is_some_and(|digits| !is_float || digits.whole.max(digits.scale) <= 150) {
+        if !digits.is_some_and(|digits| !is_float || digits.fits_a_float()) {
             let within =
                 |bound: &str| number.clone().between(Expr::cust(format!("-{bound}")), Expr::cust(bound.to_owned()));
             number = Expr::case(within("1e-150"), 0).case(within("1e150"), number.clone()).into();
@@ -93,6 +94,11 @@ impl Builder<'_> {
             Operand::Caller(_) => self.test(&check.value, test, reach),
             _ => self.shielded(&check.value, test, reach),
         }
+    }
+
+    /// One of the checks holds, if there are any.
+    pub(super) fn any_of(&self, checks: &[CheckId], reach: Reach<'_>) -> Expr {
+        if checks.is_empty() { constant(true) } else { any(checks.iter().map(|check| self.check(*check, reach))) }
     }
 
     /// A test that cannot fail on a row which the caller does not see, even one whose value the engine refuses to read.

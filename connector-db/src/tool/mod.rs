@@ -1,20 +1,19 @@
-//! Makes a tool of a [`Select`].
+//! Makes tools: a fixed one of a [`Select`], and a query tool with its companion of a [`Query`](crate::Query).
 
+mod probe;
+pub(crate) mod query;
 mod reader;
 
-use std::sync::Arc;
-
-use connector_core::{Error, Limits, Supplied, Tool, schema};
+use connector_core::{Limits, Supplied, Tool, schema};
+use reader::Origin;
 pub(crate) use reader::Reader;
 use serde_json::{Value, json};
 
 use crate::{
     Schema, Select, SetupError,
-    bind::Shape,
-    engine::{Fault, Job, Locks},
-    plan::Plan,
-    schema::Inspector,
-    sql::Builder,
+    database::Shared,
+    engine::Locks,
+    plan::{Plan, Sortings},
 };
 
 /// `None` if one of its tables is locked.
@@ -26,17 +25,20 @@ pub(crate) async fn make(
     locks: Locks,
 ) -> Result<Option<Tool>, SetupError> {
     let Some(reader) = reader(schema, name, select, locks).await? else { return Ok(None) };
-    let shared = &schema.database.0;
-    let limits = select.limits.unwrap_or(shared.limits);
-    let limits = limits.with_max_bytes(limits.max_bytes().min(Limits::DEFAULT_BYTES)).unwrap_or(limits);
     let input = input_schema(&reader.plan, select).map_err(|message| SetupError::flawed("filters", message))?;
     let (summary, scopes) = (reader.plan.summary(), reader.plan.scopes.clone());
     let tool = Tool::new(name, description, input, reader)
         .map_err(|error| SetupError::flawed("filters", error.to_string()))?;
-    let tool = tool
-        .with_needs(&select.needs())
-        .with_needs(shared.session.iter().map(|(_, value)| value).filter_map(Supplied::field));
-    Ok(Some(tool.with_scopes(scopes).with_limits(limits).with_read_only_hint().with_summary(summary)))
+    let tool = tool.with_needs(&select.needs()).with_scopes(scopes).with_summary(summary);
+    Ok(Some(of_database(tool, &schema.database.0, select.limits)))
+}
+
+/// Sets what all tools of a database have in common.
+fn of_database(tool: Tool, shared: &Shared, limits: Option<Limits>) -> Tool {
+    let limits = limits.unwrap_or(shared.limits);
+    let limits = limits.with_max_bytes(limits.max_bytes().min(Limits::DEFAULT_BYTES)).unwrap_or(limits);
+    let needs = shared.session.iter().map(|(_, value)| value).filter_map(Supplied::field);
+    tool.with_needs(needs).with_limits(limits).with_read_only_hint()
 }
 
 /// Plans `select`, and has the database confirm that it can be run. `None` if one of its tables is locked.
@@ -46,38 +48,14 @@ pub(crate) async fn reader(
     select: &Select,
     locks: Locks,
 ) -> Result<Option<Reader>, SetupError> {
-    let inspector = schema.inspector().await?;
-    let mut plan = schema.plan(select).await?;
-    let (probe, sorting) = probe(schema, &inspector, &plan, locks)?;
-    match inspector.run::<0>(probe).await {
-        Ok(_) => {}
-        Err(Fault::Locked) => return Ok(None),
-        // These come from evaluating something, such as a policy that reads the setting of a caller, and there is none.
-        Err(Fault::Refused(error) | Fault::Lost(error)) if error.detail().starts_with("SQLSTATE") => {}
-        Err(fault) => return Err(Error::from(fault).into()),
+    let origin = Origin::of(schema).await?;
+    let (mut plan, mut sortings) = (schema.plan(select).await?, Sortings::default());
+    if !probe::can_run(schema, &plan, locks).await? {
+        return Ok(None);
     }
-    if let Some(question) = sorting {
-        let answer = inspector.run::<1>(question).await.map_err(Error::from)?;
-        plan.assumptions.sorting = answer.into_flattened().concat();
-    }
-    Ok(Some(Reader::new(schema, name, select, plan, Arc::clone(&inspector.place))))
-}
-
-/// The job that tries the plan on no rows, and the one that asks how its order columns sort.
-fn probe(schema: &Schema, inspector: &Inspector, plan: &Plan, locks: Locks) -> Result<(Job, Option<Job>), SetupError> {
-    let (dialect, site) = (schema.database.0.dialect, &inspector.place.site);
-    let (shape, params) = Shape::probe(plan, dialect, site.clone());
-    let builder = Builder::new(dialect, plan, &shape, site.schema.as_deref());
-    let prepared = builder.probe();
-    if builder.has_too_many_tables() {
-        return Err(SetupError::flawed(
-            "table",
-            "with the rules of all that it uses, this tool would read tables over 200 times",
-        ));
-    }
-    let statements = prepared.templates.iter().map(|template| template.with(&params, false)).collect();
-    let probe = Job { witness: Some(prepared.witness), locks, ..inspector.job(statements) };
-    Ok((probe, builder.sorting_question().map(|question| inspector.job(vec![question]))))
+    probe::ask_sortings(schema, &plan, &mut sortings).await?;
+    plan.assumptions.take_sortings(&plan.graph, &sortings);
+    Ok(Some(Reader::fixed(origin, name, select, plan)))
 }
 
 fn input_schema(plan: &Plan, select: &Select) -> Result<Value, String> {

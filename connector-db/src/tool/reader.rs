@@ -1,9 +1,9 @@
-//! Runs the calls of one tool.
+//! Runs one plan: for all calls of a fixed tool, or for one call of a query tool.
 
 use std::{
     mem::discriminant,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
@@ -12,7 +12,7 @@ use connector_core::{Call, Caller, CallerField, Error, ErrorKind, Handler, Limit
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Database, Schema, Select,
+    Database, Schema, Select, SetupError,
     bind::{Request, Shape, Site, scalar::uuid},
     cursor::{self, Cursor},
     engine::{Fault, Job, Locks, Traits},
@@ -29,20 +29,41 @@ use crate::{
 /// long one takes hundreds of kilobytes on the server.
 const MAX_KEPT_VALUES: usize = 10;
 
-pub(crate) struct Reader {
-    database: Database,
-    pub(crate) plan: Plan,
-    /// Tells its statements from those of other plans, where they are kept.
-    id: u64,
-    mapper: Option<Mapper>,
-    /// Ties cursors to the tool as it is now.
-    fingerprint: String,
-    /// Where the plan was made.
+/// The longest statement of a query tool that is kept prepared, and the longest that is run.
+const MAX_KEPT_BYTES: usize = 32_000;
+const MAX_ASKED_BYTES: usize = 500_000;
+/// The most steps that all paths of a query tool's call take together. Engines join some 60 tables.
+const MAX_ASKED_JOINS: usize = 40;
+
+/// Where a plan was made.
+#[derive(Clone)]
+pub(super) struct Origin {
+    pub(super) database: Database,
     sample: Arc<Place>,
+    doubts: Arc<Doubts>,
+}
+
+impl Origin {
+    pub(super) async fn of(schema: &Schema) -> Result<Self, SetupError> {
+        let sample = schema.inspector().await?.place.clone();
+        Ok(Self { database: schema.database.clone(), sample, doubts: schema.doubts.clone() })
+    }
+}
+
+pub(crate) struct Reader {
+    origin: Origin,
+    pub(crate) plan: Plan,
+    /// Tells its statements from those of other plans, where they are kept. A plan for one call has none.
+    id: Option<u64>,
+    mapper: Option<Mapper>,
+    /// What its cursors are for: a tool, or one question to a tool.
+    name: String,
+    /// Ties cursors to the plan as it is now.
+    fingerprint: OnceLock<String>,
     is_zoned: bool,
     traits: Traits,
-    tables: Vec<String>,
-    doubts: Arc<Doubts>,
+    /// The tables that it declares in place.
+    own_tables: Vec<String>,
 }
 
 #[async_trait]
@@ -54,35 +75,37 @@ impl Handler for Reader {
 }
 
 impl Reader {
-    pub(super) fn new(schema: &Schema, name: &str, select: &Select, plan: Plan, sample: Arc<Place>) -> Self {
+    pub(super) fn fixed(origin: Origin, name: &str, select: &Select, plan: Plan) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let stored = plan
-            .graph
-            .tables
-            .iter()
-            .filter_map(|table| table.declared)
-            .filter_map(|place| schema.database.0.tables.stored_names().nth(place));
         Self {
-            database: schema.database.clone(),
-            id: NEXT_ID.fetch_add(1, Relaxed),
+            id: Some(NEXT_ID.fetch_add(1, Relaxed)),
             mapper: select.arguments.as_ref().map(|(_, mapper)| Arc::clone(mapper)),
-            fingerprint: fingerprint(name, &plan),
-            sample,
-            is_zoned: schema.database.0.timezone.is_some()
-                && plan.depends_on_zone(schema.database.0.dialect.keeps_dates_loosely()),
+            own_tables: select.tables().map(Into::into).collect(),
+            ..Self::for_one_call(origin, name.into(), plan)
+        }
+    }
+
+    pub(super) fn for_one_call(origin: Origin, name: String, plan: Plan) -> Self {
+        let shared = &origin.database.0;
+        Self {
+            id: None,
+            mapper: None,
+            name,
+            fingerprint: OnceLock::new(),
+            is_zoned: shared.timezone.is_some() && plan.depends_on_zone(shared.dialect.keeps_dates_loosely()),
             traits: Traits { is_skewed: plan.is_skewed(), has_relations: !plan.graph.links.is_empty() },
-            tables: select.tables().chain(stored).map(Into::into).collect(),
-            doubts: schema.doubts.clone(),
+            own_tables: Vec::new(),
+            origin,
             plan,
         }
     }
 
     /// A tenant without a place is answered from the sample's, as one who sees none of its rows.
     pub(crate) async fn place_of(&self, caller: &Caller) -> Result<Arc<Place>, Error> {
-        let Some(placer) = &self.database.0.placer else { return Ok(self.sample.clone()) };
+        let Some(placer) = &self.origin.database.0.placer else { return Ok(self.origin.sample.clone()) };
         Ok(placer.place(caller.tenant()).await?.unwrap_or_else(|| {
-            let site = Site { exists: false, is_own: false, ..self.sample.site.clone() };
-            Arc::new(Place { target: self.sample.target.clone(), site })
+            let site = Site { exists: false, is_own: false, ..self.origin.sample.site.clone() };
+            Arc::new(Place { target: self.origin.sample.target.clone(), site })
         }))
     }
 
@@ -93,7 +116,7 @@ impl Reader {
         arguments: Map<String, Value>,
         limits: Limits,
     ) -> Result<String, Error> {
-        let shared = &self.database.0;
+        let shared = &self.origin.database.0;
         let Started { mut job, values, limit, clock } = self.start(place, caller, arguments, limits)?;
         let mut page =
             Page::new(&self.plan, shared.dialect, self.is_zoned.then_some(&clock.zone), limit, limits.max_bytes());
@@ -121,7 +144,7 @@ impl Reader {
         mut arguments: Map<String, Value>,
         limits: Limits,
     ) -> Result<Started, Error> {
-        let (shared, plan) = (&self.database.0, &self.plan);
+        let (shared, plan) = (&self.origin.database.0, &self.plan);
         let limit =
             arguments.remove("limit").and_then(|limit| limit.as_f64()).map_or(plan.limit, |limit| limit as usize);
         let cursor = arguments.remove("cursor");
@@ -141,7 +164,8 @@ impl Reader {
         let request = Request { caller, values: &values, limit, after, clock: &clock, site: place.site.clone() };
         let (shape, params) = Shape::of(plan, shared.dialect, request)?;
         let is_kept = self.listed(caller, &values) + shape.words.len() <= MAX_KEPT_VALUES;
-        let prepared = self.prepared(shape, caller, is_kept);
+        let prepared = self.prepared(shape, caller, is_kept)?;
+        let is_kept = is_kept && (self.id.is_some() || prepared.longest() <= MAX_KEPT_BYTES);
         let session = shared.session.iter().map(|(name, value)| Ok((name.clone(), value.text(caller)?)));
         let job = Job {
             statements: prepared.templates.iter().map(|template| template.with(&params, is_kept)).collect(),
@@ -155,19 +179,38 @@ impl Reader {
     }
 
     /// Writing a statement takes far longer than finding it again.
-    fn prepared(&self, shape: Shape, caller: &Caller, is_kept: bool) -> Arc<Prepared> {
-        let (shared, key) = (&self.database.0, (self.id, shape));
+    fn prepared(&self, shape: Shape, caller: &Caller, is_kept: bool) -> Result<Arc<Prepared>, Error> {
+        let Some(id) = self.id else { return self.prepared_once(&shape).map(Arc::new) };
+        let (shared, key) = (&self.origin.database.0, (id, shape));
         if let Some(known) = lock(&shared.statements).get(&key) {
-            return known.clone();
+            return Ok(known.clone());
         }
-        let prepared =
-            Arc::new(Builder::new(shared.dialect, &self.plan, &key.1, self.sample.site.schema.as_deref()).page());
+        let prepared = Arc::new(
+            Builder::new(shared.dialect, &self.plan, &key.1, self.origin.sample.site.schema.as_deref()).page(),
+        );
         if is_kept {
             let weight = prepared.templates.iter().map(|template| 2 * template.weight()).sum::<usize>()
                 + 2 * prepared.witness.alone.text.len();
             lock(&shared.statements).insert(&key, caller.tenant(), prepared.clone(), weight + 1_000);
         }
-        prepared
+        Ok(prepared)
+    }
+
+    /// No probe has tried such a plan, so this is where it is held to what an engine takes.
+    fn prepared_once(&self, shape: &Shape) -> Result<Prepared, Error> {
+        let Origin { database, sample, .. } = &self.origin;
+        let builder = Builder::new(database.0.dialect, &self.plan, shape, sample.site.schema.as_deref());
+        let prepared = builder.page();
+        let excess = if builder.joins() > MAX_ASKED_JOINS {
+            "The paths of a call take at most 40 different steps. Follow fewer relations."
+        } else if builder.has_too_many_tables() {
+            "With the rules of its tables, the call would read tables over 200 times. Follow fewer relations."
+        } else if prepared.longest() > MAX_ASKED_BYTES {
+            super::query::TOO_INVOLVED
+        } else {
+            return Ok(prepared);
+        };
+        Err(Error::invalid_input(excess))
     }
 
     /// How many values the lists of a call have.
@@ -181,7 +224,8 @@ impl Reader {
 
     fn context(&self, caller: &Caller, values: &Map<String, Value>) -> String {
         let given: Vec<_> = self.plan.arguments.iter().map(|(filter, _)| values.get(&filter.name)).collect();
-        json!([self.fingerprint, caller.tenant(), caller.subject(), given]).to_string()
+        let fingerprint = self.fingerprint.get_or_init(|| fingerprint(&self.name, &self.plan));
+        json!([fingerprint, caller.tenant(), caller.subject(), given]).to_string()
     }
 
     /// The caller is told nothing but that there are no rows. An operator is told what is more likely a mistake in a token.
@@ -196,7 +240,7 @@ impl Reader {
         } else {
             return;
         };
-        if self.database.0.may_hint() {
+        if self.origin.database.0.may_hint() {
             tracing::warn!(tenant, table = self.plan.graph[self.plan.root].name, "a tenant gets no rows: {why}");
         }
     }
@@ -205,9 +249,11 @@ impl Reader {
         match fault {
             Fault::Stale(cause) => {
                 // Making the tool again would not help a tenant whose tables differ from the sample's.
-                let is_sample = place.is(&self.sample);
+                let is_sample = place.is(&self.origin.sample);
                 if is_sample {
-                    self.doubts.raise(&self.tables);
+                    let declared = self.plan.graph.tables.iter().filter_map(|table| table.declared);
+                    let stored = declared.filter_map(|place| self.origin.database.0.tables.stored_names().nth(place));
+                    self.origin.doubts.raise(self.own_tables.iter().map(String::as_str).chain(stored));
                 }
                 let what =
                     if is_sample { "the schema has changed" } else { "the tenant's tables are not like the sample's" };
@@ -252,7 +298,8 @@ pub(crate) struct Started {
 
 /// Text that changes whenever a cursor of the tool would come to mean something else.
 fn fingerprint(name: &str, plan: &Plan) -> String {
-    let mut text = format!("{name}\0{}\0{}", plan.summary(), plan.assumptions.sorting);
+    let sortings: Vec<_> = plan.assumptions.tables.iter().map(|table| &table.sortings).collect();
+    let mut text = format!("{name}\0{}\0{sortings:?}", plan.summary());
     let columns = plan.assumptions.tables.iter().flat_map(|table| &table.ordering).map(|column| column.value_type());
     for of_type in columns.chain(plan.order.iter().map(|key| key.value.of_type.clone())) {
         let native = &of_type.native;

@@ -86,10 +86,13 @@ impl Config {
         Problems::new(&self.file, self.tree.clone())
     }
 
-    /// The scopes that a tool needs whatever its database holds: its own, and those of the table that it starts from.
+    /// The scopes that a tool needs whatever its database holds: its own, and those of the table that it starts from or of
+    /// the tool that it describes.
     pub(crate) fn scopes_of<'a>(&'a self, tool: &'a Tool) -> impl Iterator<Item = &'a String> {
         let table = tool.table.as_ref().and_then(|table| self.sources.get(&tool.source)?.tables.get(table));
-        tool.scopes.iter().chain(table.into_iter().flat_map(|table| &table.scopes))
+        let described = tool.describe.as_ref().and_then(|name| self.tools.get(name));
+        let others = table.map(|table| &table.scopes).or(described.map(|query| &query.scopes));
+        tool.scopes.iter().chain(others.into_iter().flatten())
     }
 
     pub(crate) fn has_no_keys(&self) -> bool {

@@ -165,6 +165,10 @@ sections! {
         /// What totals are grouped by: columns, paths, lookups, or periods such as month(created_at).
         #[serde(default)]
         pub(crate) group_by: Vec<String>,
+        /// Lets the model put its own questions to the source's `tables`: `all` of them, or a list.
+        pub(crate) query: Option<Either<String, Vec<String>>>,
+        /// The name of a query tool, whose tables this one describes.
+        pub(crate) describe: Option<String>,
 
         /// Appended to the source's base path. It may have {placeholders}.
         pub(crate) path: Option<String>,

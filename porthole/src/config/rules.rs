@@ -15,6 +15,11 @@ const KINDS: [(&str, &str, &str); 4] = [
     ("mcp", "network ca_file headers oauth", "remote"),
     ("command", "env", "remote"),
 ];
+/// The key that makes each other kind of database tool, and all keys of that kind.
+const QUERY_KINDS: [(&str, &str); 2] = [
+    ("query", "source description scopes timeout max_bytes query limit"),
+    ("describe", "source description scopes timeout max_bytes describe"),
+];
 const EVERY_TOOL: &str = "source description tenant scopes timeout max_bytes";
 
 pub(super) fn check(config: &Config, problems: &mut Problems) {
@@ -48,6 +53,12 @@ pub(super) fn check(config: &Config, problems: &mut Problems) {
         }
         let source = format!("sources.{}", tool.source);
         let has_tables = config.tree.keys(&source).contains(&"tables");
+        let is_on_database = config.sources.get(&tool.source).is_some_and(|source| source.database.is_some());
+        let given = config.tree.keys(&path);
+        if let Some((kind, keys)) = QUERY_KINDS.iter().find(|(kind, _)| is_on_database && given.contains(kind)) {
+            only(config, problems, &path, keys, &format!("`{kind}` tools"));
+            continue;
+        }
         if tool.tenant.is_none() && !has_tables {
             problems.reject(&format!("{path}.tenant"), "every tool must say how it is scoped to the tenant");
         }

@@ -104,6 +104,8 @@ struct AuditLine<'a> {
     tenant: &'a TenantId,
     #[serde(flatten)]
     call: &'a RecentCall,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    tables: &'a [String],
 }
 
 impl Observer {
@@ -203,7 +205,7 @@ impl Audit for Observer {
             bytes: record.bytes,
             request_id: record.trace.request_id.clone(),
         };
-        sinks.audit.keep(&json_line(&AuditLine { tenant, call: &call }));
+        sinks.audit.keep(&json_line(&AuditLine { tenant, call: &call, tables: record.tables }));
 
         if let Some(cause) = record.error.and_then(|error| error.cause())
             && record.known

@@ -1,9 +1,9 @@
 //! Database sources. Their tools need the live schema, so they come once the database answers.
 
-use connector_core::{Keyring, Limits};
-use connector_db::{Aggregate, Database, Filter, Lookup, Operator, Parent, Select, Tenancy};
+use connector_core::{Flaws, Keyring, Limits};
+use connector_db::{Aggregate, Database, Filter, Lookup, Operator, Parent, Query, Select, Tenancy};
 
-use super::{Draft, Source, Wanted, tables};
+use super::{Draft, Read, Source, Wanted, tables};
 use crate::config::{self, Config, Either, Problems};
 
 pub(super) fn open(
@@ -37,13 +37,46 @@ pub(super) fn open(
     problems.take(&format!("{path}.database"), builder.build()).map(Source::Database)
 }
 
-pub(super) fn select(draft: &Draft<'_>, has_placement: bool, problems: &mut Problems) -> Option<Select> {
+pub(super) fn read(draft: &Draft<'_>, config: &Config, problems: &mut Problems) -> Option<Read> {
     let tool = draft.settings;
-    let described = draft.required("description", tool.description.as_ref(), problems);
-    let table = draft.required("table", tool.table.as_ref(), problems);
     if draft.limits.max_bytes() > Limits::DEFAULT_BYTES {
         problems.add(&draft.key("max_bytes"), "a database tool's result is at most 32,000 bytes");
     }
+    let on_source = || config.tools.iter().filter(|(_, other)| other.source == tool.source);
+    if let Some(own) = query(tool) {
+        let describer = on_source().find(|(_, other)| other.describe.as_deref() == Some(draft.name));
+        return Some(Read::Query(
+            describer.into_iter().map(|(name, _)| name).fold(own.limits(draft.limits), Query::described_by),
+        ));
+    }
+    if let Some(name) = &tool.describe {
+        let described = on_source().find(|(other, _)| *other == name).and_then(|(_, other)| query(other));
+        if described.is_none() && !problems.is_rejected(&format!("tools.{name}")) {
+            let queries = on_source().filter(|(_, other)| other.query.is_some()).map(|(name, _)| name.as_str());
+            problems.add(
+                &draft.key("describe"),
+                format!("this source has no query tool {name}; {}", Flaws::hint(name, queries)),
+            );
+        }
+        return described.map(|query| Read::Describe(query.limits(draft.limits)));
+    }
+    let has_placement = config.sources.get(&tool.source).is_some_and(|source| source.placement.is_some());
+    select(draft, has_placement, problems).map(|select| Read::Fixed(Box::new(select)))
+}
+
+fn query(tool: &config::Tool) -> Option<Query> {
+    let query = match tool.query.as_ref()? {
+        Either::Short(word) if word == "all" => Query::all(),
+        Either::Short(table) => Query::of([table]),
+        Either::Long(tables) => Query::of(tables),
+    };
+    Some(tool.limit.into_iter().fold(query, Query::limit))
+}
+
+fn select(draft: &Draft<'_>, has_placement: bool, problems: &mut Problems) -> Option<Select> {
+    let tool = draft.settings;
+    let described = draft.required("description", tool.description.as_ref(), problems);
+    let table = draft.required("table", tool.table.as_ref(), problems);
     let tenancy = tool.tenant.as_ref().map(|given| tenancy(given, has_placement)).transpose();
     let tenancy = problems.take(&draft.key("tenant"), tenancy)?;
     let table = described.and(table)?;
@@ -74,9 +107,14 @@ pub(super) fn select(draft: &Draft<'_>, has_placement: bool, problems: &mut Prob
 
 /// Notes what is wrong with a database's tools only beside each other and its declared tables.
 pub(super) fn review(database: &Database, wanted: &[Wanted], problems: &mut Problems) {
-    let all: Vec<&Select> = wanted.iter().map(|wanted| &wanted.select).collect();
-    for Wanted { name, select, .. } in wanted {
-        problems.add_flaws(&format!("tools.{name}"), database.tables().flaws_of(select, &all));
+    let all: Vec<&Select> = wanted.iter().filter_map(|wanted| wanted.read.select()).collect();
+    for Wanted { name, read, .. } in wanted {
+        let flaws = match read {
+            Read::Fixed(select) => database.tables().flaws_of(select, &all),
+            Read::Query(query) => query.flaws(database.tables()),
+            Read::Describe(_) => continue,
+        };
+        problems.add_flaws(&format!("tools.{name}"), flaws);
     }
 }
 

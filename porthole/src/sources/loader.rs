@@ -14,7 +14,7 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Slot;
+use super::{Read, Slot};
 use crate::config::Config;
 
 /// While the database is down, the pause between two tries doubles from the first of these to the second.
@@ -26,7 +26,7 @@ const RETRY: Duration = Duration::from_secs(3);
 /// A tool of the config that reads a database, and the place where it is put once it is made.
 pub(crate) struct Wanted {
     pub(crate) name: String,
-    pub(crate) select: Select,
+    pub(crate) read: Read,
     pub(super) slot: Slot,
 }
 
@@ -59,9 +59,14 @@ impl Loader {
     /// Makes every tool once, and neither logs nor follows.
     pub(crate) async fn make_all(&self, schema: &Schema) -> Result<(), Error> {
         for wanted in &self.wanted {
-            self.put(wanted, schema.tool(&wanted.name, self.description(wanted), &wanted.select).await)?;
+            self.put(wanted, wanted.read.tool(schema, &wanted.name, self.description(wanted)).await)?;
         }
         Ok(())
+    }
+
+    /// Those of its fixed tools.
+    pub(crate) fn selects(&self) -> Vec<&Select> {
+        self.wanted.iter().filter_map(|wanted| wanted.read.select()).collect()
     }
 
     pub(crate) fn misfits(&self) -> BTreeMap<String, String> {
@@ -79,18 +84,18 @@ impl Loader {
     /// Makes the tools at the places in `due`, and takes each out as it is done. Those whose tables a migration has locked
     /// stay, so that they hold up no others. Fails if the database is down.
     async fn make(&self, schema: &Schema, due: &mut BTreeSet<usize>) -> Result<(), Error> {
-        let mut locked: Vec<&Select> = Vec::new();
+        let mut locked: Vec<&Read> = Vec::new();
         for place in due.clone() {
             let wanted = &self.wanted[place];
-            if locked.iter().any(|other| other.tables().eq(wanted.select.tables())) {
+            if locked.iter().any(|other| wanted.read.waits_with(other)) {
                 continue;
             }
-            match schema.tool_unless_locked(&wanted.name, self.description(wanted), &wanted.select).await.transpose() {
+            match wanted.read.tool_unless_locked(schema, &wanted.name, self.description(wanted)).await.transpose() {
                 Some(made) => {
                     self.put(wanted, made)?;
                     due.remove(&place);
                 }
-                None => locked.push(&wanted.select),
+                None => locked.push(&wanted.read),
             }
         }
         Ok(())
@@ -102,7 +107,7 @@ impl Loader {
     }
 
     /// Puts a tool in its slot, or withholds it if it does not fit. Fails if the database is down.
-    fn put(&self, Wanted { name, select, slot }: &Wanted, made: Result<Tool, SetupError>) -> Result<(), Error> {
+    fn put(&self, Wanted { name, read, slot }: &Wanted, made: Result<Tool, SetupError>) -> Result<(), Error> {
         let tool = match made {
             Ok(tool) => {
                 lock(&self.misfits).remove(name);
@@ -114,10 +119,10 @@ impl Loader {
                 problems.add_tool_flaws(name, &self.source, flaws);
                 lock(&self.misfits).extend(problems.or(()).err().map(|why| (name.clone(), why.to_string())));
                 let advice = "This tool does not fit its database right now. Try again later, or tell the user.";
-                withheld(name, select, Error::new(ErrorKind::Unavailable, advice)).with_scopes(slot.load().scopes())
+                withheld(name, read, Error::new(ErrorKind::Unavailable, advice)).with_scopes(slot.load().scopes())
             }
         };
-        let scopes = self.config.tools.get(name).into_iter().flat_map(|settings| &settings.scopes);
+        let scopes = self.config.tools.get(name).into_iter().flat_map(|settings| self.config.scopes_of(settings));
         slot.store(Arc::new(tool.with_scopes(scopes)));
         Ok(())
     }
@@ -139,8 +144,8 @@ impl Loader {
 }
 
 /// Stands in for a tool, for the same callers.
-pub(super) fn withheld(name: &str, select: &Select, error: Error) -> Tool {
-    Tool::withheld(name, error).with_needs(&select.needs())
+pub(super) fn withheld(name: &str, read: &Read, error: Error) -> Tool {
+    Tool::withheld(name, error).with_needs(&read.needs())
 }
 
 /// Holds the loader only while it works on it, so that a reload can drop it.
@@ -177,7 +182,8 @@ async fn follow(weak: Weak<Loader>, schema: Schema) {
         if retries {
             retried = Instant::now();
         }
-        let is_due = |wanted: &Wanted| changes.touch(&wanted.select) || retries && misfits.contains_key(&wanted.name);
+        let is_due =
+            |wanted: &Wanted| wanted.read.is_touched_by(&changes) || retries && misfits.contains_key(&wanted.name);
         due.extend(weak.upgrade().into_iter().flat_map(|loader| loader.places(is_due)));
     }
 }

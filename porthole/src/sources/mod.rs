@@ -5,6 +5,7 @@ mod http;
 mod loader;
 mod mcp;
 mod network;
+mod read;
 mod tables;
 
 use std::{sync::Arc, time::Duration};
@@ -21,6 +22,7 @@ use loader::withheld;
 pub(crate) use loader::{Loader, Wanted};
 pub(crate) use mcp::{discover, live_definitions, read_lock, try_tools};
 pub(crate) use network::{client, guarded};
+pub(crate) use read::Read;
 use tokio::time::timeout;
 
 use crate::config::{self, Config, Parsed, Problems, Span};
@@ -93,7 +95,7 @@ impl Loaded {
         let sources = open(&config, keys, earlier.zip(lock.as_ref()), problems);
         let config = Arc::new(config);
         let documents = http::documents(&config, problems);
-        let (mut tools, mut selects) = (IndexMap::new(), IndexMap::<_, Vec<_>>::new());
+        let (mut tools, mut wanted) = (IndexMap::new(), IndexMap::<_, Vec<_>>::new());
         for (name, settings) in &config.tools {
             let path = format!("tools.{name}");
             let Some(source) = sources.get(&settings.source).filter(|_| !problems.is_incomplete(&path)) else {
@@ -102,7 +104,6 @@ impl Loaded {
             let inherited = config.sources.get(&settings.source).and_then(|source| source.timeout.as_ref());
             let limits = limits(Limits::default(), inherited, None, "", &mut config.problems());
             let limits = self::limits(limits, settings.timeout.as_ref(), settings.max_bytes, &path, problems);
-            let has_placement = config.sources.get(&settings.source).is_some_and(|source| source.placement.is_some());
             let draft = Draft { name, settings, limits, path: &path };
             let slot = |tool: Tool| Arc::new(ArcSwap::from_pointee(tool.with_scopes(config.scopes_of(settings))));
             let made = match source {
@@ -112,14 +113,14 @@ impl Loaded {
                 Source::Mcp(client) => {
                     lock.as_ref().and_then(|lock| mcp::tool(&draft, client, lock, problems)).map(slot)
                 }
-                Source::Database(_) => database::select(&draft, has_placement, problems).map(|select| {
+                Source::Database(_) => database::read(&draft, &config, problems).map(|read| {
                     let slot = match earlier.and_then(|earlier| earlier.same_tool(&config, name)) {
                         Some(tool) => Arc::new(ArcSwap::new(tool)),
-                        None => slot(withheld(name, &select, Error::unavailable("its database has not been reached"))),
+                        None => slot(withheld(name, &read, Error::unavailable("its database has not been reached"))),
                     };
-                    selects.entry(settings.source.clone()).or_default().push(Wanted {
+                    wanted.entry(settings.source.clone()).or_default().push(Wanted {
                         name: name.clone(),
-                        select,
+                        read,
                         slot: slot.clone(),
                     });
                     slot
@@ -129,9 +130,9 @@ impl Loaded {
         }
         let loaders = sources.iter().filter_map(|(name, source)| {
             let Source::Database(database) = source else { return None };
-            let selects = selects.swap_remove(name).unwrap_or_default();
-            database::review(database, &selects, problems);
-            Some((name.clone(), Arc::new(Loader::new(name, database.clone(), config.clone(), selects))))
+            let wanted = wanted.swap_remove(name).unwrap_or_default();
+            database::review(database, &wanted, problems);
+            Some((name.clone(), Arc::new(Loader::new(name, database.clone(), config.clone(), wanted))))
         });
         let (lock, is_reload) = (lock.unwrap_or_default(), earlier.is_some());
         Self { loaders: loaders.collect(), config, sources, tools, lock, is_reload }
@@ -182,11 +183,13 @@ impl Loaded {
         close(&self.sources).await;
     }
 
-    /// Our tool of this name, if `config` says just the same of it and of its source.
+    /// Our tool of this name, if `config` says just the same of it, of its source and of any tool that it describes.
     fn same_tool(&self, config: &Config, name: &str) -> Option<Arc<Tool>> {
         let tool = self.config.tools.get(name).filter(|tool| config.tools.get(name) == Some(tool))?;
         let same_source = self.config.sources.get(&tool.source) == config.sources.get(&tool.source);
-        self.tools.get(name).filter(|_| same_source).map(|slot| slot.load_full())
+        let described = tool.describe.as_ref();
+        let same_query = described.is_none_or(|query| self.config.tools.get(query) == config.tools.get(query));
+        self.tools.get(name).filter(|_| same_source && same_query).map(|slot| slot.load_full())
     }
 }
 

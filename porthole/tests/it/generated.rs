@@ -97,7 +97,7 @@ fn the_config_s_schema_takes_sound_configs_and_refuses_slips() {
         ("network: private", "network: internal"),
         ("caller: subject", "caller: user"),
         ("limit: 50", "limit: many"),
-        ("    tenant: CustomerId\n", ""),
+        ("    tenant: CustomerId\n", "    tenant: [CustomerId]\n"),
     ] {
         assert!(!errors(&FULL.replace(right, wrong)).is_empty(), "{wrong:?} passes in place of {right:?}");
     }

@@ -120,8 +120,9 @@ tools: {{ slow: {{ source: api, description: d, path: /, tenant: shared }} }}"
 
 #[tokio::test]
 async fn one_request_id_is_in_the_error_the_audit_record_and_the_log() {
-    let tool = "  sum: { source: shop, description: d, table: orders, tenant: customer, totals: { n: sum(id) } }";
+    let tool = "  sum: { source: shop, description: d, table: sums, tenant: customer, columns: [n] }";
     let project = Project::shop(tool).await;
+    sql(&project.sqlite("shop.db"), "CREATE VIEW sums AS SELECT customer, sum(id) AS n FROM orders GROUP BY 1").await;
     let (server, token) = (project.serve().await, project.token("acme"));
     sql(&project.sqlite("shop.db"), "UPDATE orders SET id = 9223372036854775807 WHERE id = 1").await;
     let answer = server.rpc(&token, "tools/call", json!({ "name": "sum" })).await;

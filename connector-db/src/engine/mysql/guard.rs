@@ -40,7 +40,7 @@ impl Guarding for MySql {
     }
 
     /// A column's type says all of that.
-    fn sorting(&self, _: &Occasion<'_>) -> Option<Expr> {
+    fn sorting(&self, _: &Guarded<'_>, _: &Column) -> Option<Expr> {
         None
     }
 

@@ -34,7 +34,7 @@ impl Guarding for Postgres {
             let never_null = table.assumed.ordering.iter().filter(|column| occasion.continues && !column.nullable);
             asked.extend(never_null.map(|column| of_column(table, column, "a.attnotnull")));
         }
-        asked.extend(self.sorting(occasion).filter(|_| occasion.continues).map(|sorting| sorting.eq(occasion.sorting)));
+        asked.extend(occasion.sorts_as_before(self));
         Guard {
             cells: Vec::new(),
             types: Vec::new(),
@@ -45,25 +45,20 @@ impl Guarding for Postgres {
         }
     }
 
-    /// Each column's collation, and the labels in order of any enum within its domains and arrays.
-    fn sorting(&self, occasion: &Occasion<'_>) -> Option<Expr> {
-        let columns =
-            occasion.tables.iter().flat_map(|table| table.assumed.ordering.iter().map(move |column| (table, column)));
-        let parts = columns.filter_map(|(table, column)| {
-            let labels = match column.kind {
-                Kind::Text => "''",
-                Kind::Enum(_) | Kind::Array(_) => {
-                    "(WITH RECURSIVE types (oid) AS (SELECT a.atttypid UNION SELECT greatest(t.typbasetype, t.typelem) \
-                     FROM types JOIN pg_catalog.pg_type t USING (oid)) \
-                     SELECT json_agg(e.enumlabel ORDER BY e.enumsortorder) \
-                     FROM types JOIN pg_catalog.pg_enum e ON e.enumtypid = types.oid)"
-                }
-                _ => return None,
-            };
-            let collation = "(SELECT collname FROM pg_catalog.pg_collation WHERE oid = a.attcollation)";
-            Some(of_column(table, column, &format!("concat({collation}, {labels})")))
-        });
-        parts.reduce(|left, right| sql("$1 || ' ' || $2", &[&left, &right]))
+    /// The column's collation, and the labels in order of any enum within its domains and arrays.
+    fn sorting(&self, table: &Guarded<'_>, column: &Column) -> Option<Expr> {
+        let labels = match column.kind {
+            Kind::Text => "''",
+            Kind::Enum(_) | Kind::Array(_) => {
+                "(WITH RECURSIVE types (oid) AS (SELECT a.atttypid UNION SELECT greatest(t.typbasetype, t.typelem) \
+                 FROM types JOIN pg_catalog.pg_type t USING (oid)) \
+                 SELECT json_agg(e.enumlabel ORDER BY e.enumsortorder) \
+                 FROM types JOIN pg_catalog.pg_enum e ON e.enumtypid = types.oid)"
+            }
+            _ => return None,
+        };
+        let collation = "(SELECT collname FROM pg_catalog.pg_collation WHERE oid = a.attcollation)";
+        Some(of_column(table, column, &format!("concat({collation}, {labels})")))
     }
 
     fn guards_keys(&self) -> bool {

@@ -106,6 +106,10 @@ impl Values for Postgres {
         Ok(binder.compare(form, operator, param))
     }
 
+    fn decimal(&self, digits: &str) -> Param {
+        Param::Text(digits.into())
+    }
+
     fn instant(&self, time: DateTime) -> Param {
         Param::Text(format!("{time:.6}"))
     }

@@ -4,6 +4,7 @@ use sea_query::{Expr, ExprTrait, Query, UnionType};
 
 use super::{Sqlite, sql};
 use crate::{
+    Column,
     engine::Guarding,
     sql::{Guard, Guarded, Occasion, all, constant, subquery},
 };
@@ -15,8 +16,7 @@ impl Guarding for Sqlite {
             conditions.push(has_same_types(table));
             conditions.extend(table.assumed.unique_keys(occasion.continues).map(|key| is_unique(table, key)));
         }
-        conditions
-            .extend(self.sorting(occasion).filter(|_| occasion.continues).map(|sorting| sorting.eq(occasion.sorting)));
+        conditions.extend(occasion.sorts_as_before(self));
         // An offset of NULL is the error SQLITE_MISMATCH.
         let offset = subquery(Query::select().expr(Expr::val(0)).and_where(all(conditions)).take());
         Guard {
@@ -30,15 +30,10 @@ impl Guarding for Sqlite {
 
     /// No pragma gives a column's collation. A value takes it on in a union, and then shows whether case and trailing
     /// spaces count, which is all that SQLite's own collations differ in.
-    fn sorting(&self, occasion: &Occasion<'_>) -> Option<Expr> {
-        let columns =
-            occasion.tables.iter().flat_map(|table| table.assumed.ordering.iter().map(move |column| (table, column)));
-        let parts = columns.map(|(table, column)| {
-            let letter = Query::select().expr(Expr::cust("'a'")).take();
-            let union = subquery(table.blank.select(&column.name).union(UnionType::All, letter).take());
-            sql("(SELECT (v = 'A') || (v = 'a ') FROM $1)", &[&union])
-        });
-        parts.reduce(|left, right| sql("$1 || ' ' || $2", &[&left, &right]))
+    fn sorting(&self, table: &Guarded<'_>, column: &Column) -> Option<Expr> {
+        let letter = Query::select().expr(Expr::cust("'a'")).take();
+        let union = subquery(table.blank.select(&column.name).union(UnionType::All, letter).take());
+        Some(sql("(SELECT (v = 'A') || (v = 'a ') FROM $1)", &[&union]))
     }
 
     fn guards_keys(&self) -> bool {

@@ -103,6 +103,10 @@ impl Values for Sqlite {
         Ok(binder.compare(form, operator, param))
     }
 
+    fn decimal(&self, digits: &str) -> Param {
+        Param::Real(digits.parse().unwrap_or_default())
+    }
+
     fn instant(&self, time: DateTime) -> Param {
         Param::Text(format!("{time:.9}"))
     }

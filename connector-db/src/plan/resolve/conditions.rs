@@ -85,13 +85,17 @@ impl Resolver<'_> {
         if fields.is_empty() { Err(Problem::New(format!("{name} lists no text to search"))) } else { Ok(fields) }
     }
 
-    fn argument_schema(&self, name: &str, value: &Value, operator: Operator) -> Resolved<Json> {
+    pub(super) fn argument_schema(&self, name: &str, value: &Value, operator: Operator) -> Resolved<Json> {
         let unfit = || format!("`{}` does not work on the type of {name}", operator.as_str()).into();
         argument::schema(value, operator).ok_or_else(unfit)
     }
 
-    fn add_check(&mut self, check: Check) -> CheckId {
-        self.graph.checks.push(check);
-        CheckId(self.graph.checks.len() - 1)
+    /// A check that is made twice is kept once, so that totals with the same conditions are the same total.
+    pub(super) fn add_check(&mut self, check: Check) -> CheckId {
+        let checks = &mut self.graph.checks;
+        CheckId(checks.iter().position(|known| *known == check).unwrap_or_else(|| {
+            checks.push(check);
+            checks.len() - 1
+        }))
     }
 }

@@ -3,18 +3,28 @@
 use super::{At, Resolved, Resolver, User};
 use crate::{
     Condition, Kind,
-    model::{Expression, Function, Part, Sign, by_name},
+    model::{Comparison, Expression, Function, Part, Sign, by_name},
     plan::{Node, Value},
     schema::{Digits, Type},
 };
 
 /// The most values that one read may make, with those of its computed columns and named totals written out.
 const MAX_EFFORT: usize = 5_000;
+const MAX_ASKED_EFFORT: usize = 500;
 /// How many steps of arithmetic may follow each other. Each repeats its operands in the SQL, to guard against overflow.
 const MAX_DEPTH: usize = 6;
+/// The same for exact steps. Engines limit how deep an expression may be.
+const MAX_EXACT_DEPTH: usize = 32;
 
-/// The conditions that apply to every total within an expression, each with the key of its `where`.
-pub(super) type Narrowing<'a> = &'a [(String, Vec<(String, Condition)>)];
+/// The conditions that apply to every total within an expression.
+pub(super) type Narrowing<'a> = &'a [Only<'a>];
+
+/// Conditions on the rows of a total, with their key.
+#[derive(Clone)]
+pub(super) enum Only<'a> {
+    Where(String, Vec<(String, Condition)>),
+    Asked(String, &'a [Comparison]),
+}
 
 impl Resolver<'_> {
     /// A column, a path or an expression. A column's exact name wins over reading it as anything else.
@@ -50,10 +60,17 @@ impl Resolver<'_> {
 
     pub(super) fn expression(&mut self, at: &At, expression: &Expression, narrowing: Narrowing<'_>) -> Resolved<Value> {
         self.effort += 1;
+        if at.user == User::Model && self.effort > MAX_ASKED_EFFORT {
+            return Err("with every name written out, a call takes at most 500 operands".into());
+        }
         if self.effort > MAX_EFFORT {
             return Err("with its computed columns and totals written out, this has over 5,000 operands".into());
         }
         match expression {
+            Expression::Number(digits) if at.user == User::Model => {
+                Ok(Value { node: self.given(digits), ..number(digits) })
+            }
+            Expression::Path(names) if at.user == User::Model => self.asked_path(at, names, narrowing),
             Expression::Number(digits) => Ok(number(digits)),
             Expression::Path(names) => match names.split_last() {
                 Some((name, [])) => self.name(at, name, narrowing),
@@ -90,7 +107,7 @@ impl Resolver<'_> {
     fn name(&mut self, at: &At, name: &str, narrowing: Narrowing<'_>) -> Resolved<Value> {
         let is_column =
             self.has_column(at.table, name) || by_name(self.fields(at.table), |field| &field.name, name).is_some();
-        let may_be_total = at.user == User::Tool && !at.is_in_total;
+        let may_be_total = at.user == User::Tool && !at.is_in_total();
         // Where totals are being named, as in `open / count`, they come before columns.
         if may_be_total
             && (!is_column || !narrowing.is_empty())
@@ -106,7 +123,7 @@ impl Resolver<'_> {
                         "a rule cannot compute with `now`; compare a column with a span, as in `30 days ago`".into()
                     );
                 }
-                Ok(Value::new(Node::Now, Type::of(Kind::Timestamp { zoned: true })))
+                Ok(now())
             }
             _ => self.column(at, name),
         }
@@ -135,7 +152,10 @@ impl Resolver<'_> {
             Type::exact(Kind::Decimal, Some(digits))
         };
         let value = Value::new(Node::Arithmetic(Box::new(left), sign, Box::new(right)), of_type);
-        if float_depth(&value) > MAX_DEPTH {
+        if depth(&value, &|_| true) > MAX_EXACT_DEPTH {
+            return Err("at most 32 steps of arithmetic may build on each other".into());
+        }
+        if depth(&value, &|kind| matches!(kind, Kind::Float { .. })) > MAX_DEPTH {
             return Err("at most 6 steps of division or of arithmetic on floats may build on each other".into());
         }
         Ok(value)
@@ -153,7 +173,11 @@ impl Resolver<'_> {
     }
 }
 
-fn number(text: &str) -> Value {
+pub(super) fn now() -> Value {
+    Value::new(Node::Now, Type::of(Kind::Timestamp { zoned: true }))
+}
+
+pub(super) fn number(text: &str) -> Value {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let kind = if fraction.is_empty() { Kind::Integer { wide: true } } else { Kind::Decimal };
     Value::new(Node::Number(text.into()), Type::exact(kind, Some(Digits { whole: whole.len(), scale: fraction.len() })))
@@ -176,9 +200,12 @@ fn part_of(time: &Value, part: Part) -> Resolved<Value> {
     Ok(Value::new(Node::Part(Box::new(local(time)), part), of_type))
 }
 
-fn float_depth(value: &Value) -> usize {
-    match (&value.node, &value.of_type.kind) {
-        (Node::Arithmetic(left, _, right), Kind::Float { .. }) => 1 + float_depth(left).max(float_depth(right)),
+/// The most steps of arithmetic that build on each other, among those whose results count.
+fn depth(value: &Value, counts: &dyn Fn(&Kind) -> bool) -> usize {
+    match &value.node {
+        Node::Arithmetic(left, _, right) if counts(&value.of_type.kind) => {
+            1 + depth(left, counts).max(depth(right, counts))
+        }
         _ => 0,
     }
 }

@@ -2,9 +2,11 @@
 //!
 //! Only what a read uses is resolved, so a column or a relation that breaks takes just its own users with it.
 
+mod asked;
 mod conditions;
 mod expressions;
 mod names;
+mod pieces;
 mod read;
 mod rules;
 mod totals;
@@ -15,9 +17,10 @@ use std::{
 };
 
 use connector_core::Flaws;
+pub(crate) use pieces::Piece;
 
-use super::{Assumptions, Graph, Grouping, LinkId, Path, ScopeId, TableId, Value};
-use crate::{Aggregate, Table, Tables, engine::Dialect};
+use super::{Assumptions, Graph, Grouping, LinkId, Path, Plan, ScopeId, TableId, Value};
+use crate::{Aggregate, Select, Table, Tables, engine::Dialect};
 
 /// What the schema says of each table that a read might use, or why it has none of that name.
 pub(crate) type Live = HashMap<String, Result<Arc<Table>, String>>;
@@ -44,6 +47,8 @@ pub(crate) struct Resolver<'a> {
     /// The tool's own.
     totals: &'a [(String, Aggregate)],
     grouping: Grouping,
+    /// Only for a call of a query tool.
+    asked: asked::Asked<'a>,
 }
 
 /// Why something cannot be resolved.
@@ -65,6 +70,8 @@ type Resolved<T> = Result<T, Problem>;
 /// Who uses a name, which decides what it may mean.
 #[derive(Clone, Copy, PartialEq)]
 enum User {
+    /// Only what its query tool offers to this caller.
+    Model,
     /// Listed columns only, and it needs their scopes.
     Tool,
     /// An `is`, or a tool that declares its table in place. Any column, and it needs the scopes of those that are listed.
@@ -80,13 +87,27 @@ struct At {
     /// How that table was reached.
     path: Path,
     user: User,
-    /// Within a total, paths may lead to many rows.
-    is_in_total: bool,
+    many: Many,
+}
+
+/// Which steps to many rows a path may take.
+#[derive(Clone, PartialEq)]
+enum Many {
+    None,
+    /// Within a total: any that follow no step to one.
+    InTotal,
+    /// Within the filters of a `related`: those of its path.
+    Along(Path),
+    Any,
 }
 
 impl At {
     fn new(table: TableId, user: User) -> Self {
-        Self { table, path: Path::new(), user, is_in_total: false }
+        Self { table, path: Path::new(), user, many: Many::None }
+    }
+
+    fn is_in_total(&self) -> bool {
+        self.many == Many::InTotal
     }
 }
 
@@ -113,14 +134,18 @@ impl<'a> Resolver<'a> {
             lookups: Vec::new(),
             totals: &[],
             grouping: Grouping::default(),
+            asked: asked::Asked::default(),
         }
     }
 
     /// Resolves all that the declared tables say, whether a tool uses it or not.
-    pub(crate) fn everything(mut self) -> Result<Graph, Flaws> {
+    pub(crate) fn everything(mut self) -> Result<Plan, Flaws> {
         for (place, (name, table)) in self.declared.0.iter().enumerate() {
             let Ok(id) = self.declared_table(place) else { continue };
             let at = At::new(id, User::Tool);
+            if !table.columns.is_empty() {
+                self.row_key(&at, &Select::of(name));
+            }
             for step in self.declared.steps(place).into_iter().filter(|step| !step.is_reverse) {
                 let _ = self.link(id, step);
             }
@@ -137,7 +162,7 @@ impl<'a> Resolver<'a> {
                 let _ = self.search_fields(&at);
             }
         }
-        self.flaws.or(self.graph)
+        self.flaws.or(Plan { graph: self.graph, assumptions: self.assumptions, ..Plan::default() })
     }
 
     /// Notes the problem, if there is a new one, under `key`.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use connector_core::Flaws;
 
-use super::{At, Problem, Resolved, Resolver, User};
+use super::{At, Many, Problem, Resolved, Resolver, User};
 use crate::{
     Field, JsonType, Kind, Stored,
     model::{Origin, by_name},
@@ -25,6 +25,9 @@ impl<'a> Resolver<'a> {
     /// A column of the table that `at` has reached.
     pub(super) fn column(&mut self, at: &At, name: &str) -> Resolved<Value> {
         let Some(place) = self.graph[at.table].declared else { return self.stored_column(at, name) };
+        if at.user == User::Model {
+            return self.offered_column(at, place, name);
+        }
         let fields = self.fields(at.table);
         let is_stored = self.graph[at.table].table.column(name).is_some();
         let field = by_name(fields, |field| &field.name, name).filter(|field| field.name == name || !is_stored);
@@ -67,7 +70,7 @@ impl<'a> Resolver<'a> {
         }
         self.open.push(key.clone());
         let user = if at.user == User::Rule { User::Rule } else { User::Definition };
-        let value = self.defined(&At { user, is_in_total: false, ..at.clone() }, field);
+        let value = self.defined(&At { user, many: Many::None, ..at.clone() }, field);
         self.open.pop();
         self.note(&key, value)
     }
@@ -143,21 +146,40 @@ impl<'a> Resolver<'a> {
     /// Where these relations lead from `at`.
     pub(super) fn along(&mut self, at: &At, relations: &[String]) -> Resolved<At> {
         relations.iter().try_fold(at.clone(), |at, name| {
+            let name = if at.user == User::Model { self.offered_relation(&at, name)? } else { name };
             let step = self.step(at.table, name, false)?;
-            let (from, to) = (&self.graph[at.table].name, &self.declared.0[step.to].0);
             if at.user == User::Rule {
+                let (from, to) = (&self.graph[at.table].name, &self.declared.0[step.to].0);
                 return Err(format!("this must be on the columns of {from} itself, and {name} leads to {to}").into());
             }
-            if step.is_reverse && !at.is_in_total {
-                return Err(format!("{name} leads to many rows; use it in a total, or start from {to}").into());
-            }
-            if step.is_reverse && at.path.iter().any(|link| !self.graph[*link].is_reverse) {
-                let why = "follows a step to one, so its rows would be taken more than once";
-                return Err(format!("{name} {why}; start from {from} or {to}").into());
-            }
             let link = self.link(at.table, step)?;
+            if step.is_reverse {
+                self.may_lead_to_many(&at, link)?;
+            }
             self.follow(&at, link)
         })
+    }
+
+    fn may_lead_to_many(&self, at: &At, id: LinkId) -> Resolved<()> {
+        let link = &self.graph[id];
+        let (name, from, to) = (&link.name, &self.graph[link.from].name, &self.graph[link.to].name);
+        let message = match &at.many {
+            Many::None if at.user == User::Model => format!(
+                "{name} leads to many rows. To list or group those, start from the table {to}; to keep the rows that have \
+                 such rows, use `related`; or put it in a total, which `totals` can narrow"
+            ),
+            Many::None => format!("{name} leads to many rows; use it in a total, or start from {to}"),
+            Many::InTotal if at.path.iter().any(|link| !self.graph[*link].is_reverse) => {
+                format!(
+                    "{name} follows a step to one, so its rows would be taken more than once; start from {from} or {to}"
+                )
+            }
+            Many::Along(path) if !path.starts_with(&[at.path.as_slice(), &[id]].concat()) => {
+                format!("{name} leads to many rows off the `path`; add it to that, or give it a `related` of its own")
+            }
+            Many::InTotal | Many::Along(_) | Many::Any => return Ok(()),
+        };
+        Err(message.into())
     }
 
     /// Takes a link on behalf of a tool, which then needs the scopes of the far table and of the columns that join the two.

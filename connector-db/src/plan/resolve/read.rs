@@ -11,17 +11,17 @@ use crate::{
 };
 
 /// Something in a row of the result.
-struct Shown {
-    name: String,
+pub(super) struct Shown {
+    pub(super) name: String,
     /// As it was written, without its `as`.
-    text: String,
-    value: Value,
+    pub(super) text: String,
+    pub(super) value: Value,
     /// What it is sorted by, which differs for a group.
-    sorted: Value,
+    pub(super) sorted: Value,
 }
 
 impl Shown {
-    fn new(name: &str, text: &str, value: Value) -> Self {
+    pub(super) fn new(name: &str, text: &str, value: Value) -> Self {
         Self { name: name.into(), text: text.into(), sorted: value.clone(), value }
     }
 }
@@ -63,12 +63,17 @@ impl<'a> Resolver<'a> {
         }
         self.select(select, shown, &mut plan);
         self.sort(order, key, &mut plan);
+        Ok(self.finish(plan, is_grouped))
+    }
+
+    /// Moves into the plan all that has been gathered for it.
+    pub(super) fn finish(&mut self, mut plan: Plan, is_grouped: bool) -> Plan {
         plan.grouping = is_grouped.then(|| std::mem::take(&mut self.grouping));
         plan.graph = std::mem::take(&mut self.graph);
         plan.assumptions = std::mem::take(&mut self.assumptions);
         plan.scopes = std::mem::take(&mut self.needed);
         let uses_now = plan.values().any(|value| value.has(&|node| *node == Node::Now));
-        Ok(Plan { uses_now, is_placed: self.has_placement, ..plan })
+        Plan { uses_now, is_placed: self.has_placement, ..plan }
     }
 
     fn shown(&mut self, at: &At, select: &Select) -> Vec<Shown> {
@@ -159,32 +164,31 @@ impl<'a> Resolver<'a> {
             if !shown.value.of_type.kind.is_ordered() {
                 self.flaw(key, format!("values of {} have no order", shown.text));
             }
-            self.assume_order(root, &shown.value);
-            let form = self.dialect.groups_by(&shown.value.of_type);
-            let group = self.viewed(&shown.value, form);
-            shown.sorted = group.like(Node::Group(self.grouping.groups.len()));
-            self.grouping.groups.push(group);
-            shown.value = if form == Form::Plain {
-                shown.sorted.clone()
-            } else {
-                let any = Total {
-                    summary: None,
-                    of: Some(shown.value.clone()),
-                    by: None,
-                    rows: Path::new(),
-                    conditions: vec![],
-                };
-                shown.value.like(Node::Total(self.add_total(any)))
-            };
+            (shown.value, shown.sorted) = self.add_group(root, &shown.value);
             keys.push(shown.sorted.clone());
         }
         keys
     }
 
+    /// Groups by a value. Gives what shows it for a group, and what a group is sorted by.
+    pub(super) fn add_group(&mut self, root: TableId, value: &Value) -> (Value, Value) {
+        self.assume_order(root, value);
+        let form = self.dialect.groups_by(&value.of_type);
+        let group = self.viewed(value, form);
+        let sorted = group.like(Node::Group(self.grouping.groups.len()));
+        self.grouping.groups.push(group);
+        if form == Form::Plain {
+            return (sorted.clone(), sorted);
+        }
+        let any = Total { summary: None, of: Some(value.clone()), by: None, rows: Path::new(), conditions: vec![] };
+        (value.like(Node::Total(self.add_total(any))), sorted)
+    }
+
     /// What tells rows apart.
-    fn row_key(&mut self, at: &At, select: &Select) -> Vec<Value> {
+    pub(super) fn row_key(&mut self, at: &At, select: &Select) -> Vec<Value> {
         let table = self.graph[at.table].table.clone();
-        let names = if select.key.is_empty() { table.primary_key() } else { &select.key };
+        let own = if select.tenancy.is_none() { table.row_key() } else { table.primary_key() };
+        let names = if select.key.is_empty() { own } else { &select.key };
         let at = At { user: if select.key.is_empty() { User::Rule } else { User::Definition }, ..at.clone() };
         let mut key = Vec::new();
         for (place, name) in names.iter().enumerate() {
@@ -226,7 +230,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// A timestamp that is kept as something else is sorted as it is kept, which is the order of its index.
-    fn sortable(&mut self, root: TableId, name: &str, value: &Value) -> Resolved<Value> {
+    pub(super) fn sortable(&mut self, root: TableId, name: &str, value: &Value) -> Resolved<Value> {
         if !value.of_type.kind.is_ordered() {
             return Err(format!("values of {name} have no order").into());
         }
@@ -238,7 +242,7 @@ impl<'a> Resolver<'a> {
         Ok(sorted)
     }
 
-    fn select(&mut self, select: &Select, shown: Vec<Shown>, plan: &mut Plan) {
+    pub(super) fn select(&mut self, select: &Select, shown: Vec<Shown>, plan: &mut Plan) {
         for (name, _) in &select.truncate {
             match shown.iter().find(|shown| shown.name == *name) {
                 Some(shown) if !is_cut(&shown.value.of_type.kind) => {
@@ -265,7 +269,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Sets the order, made total by the key. That goes the way of the last column, so that one index can serve all of it.
-    fn sort(&self, order: Vec<(Value, bool)>, key: Vec<Value>, plan: &mut Plan) {
+    pub(super) fn sort(&self, order: Vec<(Value, bool)>, key: Vec<Value>, plan: &mut Plan) {
         let last = order.last().is_some_and(|(_, descending)| *descending);
         plan.has_cursor = !key.is_empty();
         for (value, descending) in order {

@@ -1,8 +1,8 @@
 //! Totals, and the rows that each takes.
 
 use super::{
-    At, Resolved, Resolver, User,
-    expressions::{Narrowing, spelled},
+    At, Many, Resolved, Resolver, User,
+    expressions::{Narrowing, Only, spelled},
 };
 use crate::{
     Aggregate, Kind,
@@ -30,7 +30,7 @@ impl Resolver<'_> {
     }
 
     pub(super) fn aggregate(&mut self, at: &At, key: &str, total: &Aggregate, outer: Narrowing<'_>) -> Resolved<Value> {
-        let narrowing = [outer, &[(format!("{key}.where"), total.conditions())]].concat();
+        let narrowing = [outer, &[Only::Where(format!("{key}.where"), total.conditions())]].concat();
         self.open.push(key.into());
         let value = self.parse(at, &total.text()).and_then(|expression| self.expression(at, &expression, &narrowing));
         self.open.pop();
@@ -52,10 +52,14 @@ impl Resolver<'_> {
         narrowing: Narrowing<'_>,
     ) -> Resolved<Value> {
         let function = Function::Total(summary).name();
-        if at.is_in_total || at.user != User::Tool {
+        if at.is_in_total() && at.user == User::Model {
+            let how = "select the inner one with what it is grouped by, and work out the outer one from the rows";
+            return Err(format!("{function} is a total, which cannot be within another; {how}").into());
+        }
+        if at.is_in_total() || !matches!(at.user, User::Tool | User::Model) {
             return Err(format!("{function} is a total, which cannot be within a total, a column or a rule").into());
         }
-        let at = At { is_in_total: true, ..at.clone() };
+        let at = At { many: Many::InTotal, ..at.clone() };
         let mut values = Vec::new();
         for argument in arguments {
             let value = match argument {
@@ -68,13 +72,17 @@ impl Resolver<'_> {
         }
         let rows = values.iter().try_fold(Path::new(), |rows, value| self.deeper(rows, value))?;
         let mut conditions = Vec::new();
-        for (key, given) in narrowing {
-            conditions.extend(self.conditions(key, &at, given)?);
+        for only in narrowing {
+            conditions.extend(match only {
+                Only::Where(key, given) => self.conditions(key, &at, given)?,
+                Only::Asked(key, filters) => self.filters_of_total(key, &at, &rows, filters)?,
+            });
         }
         for check in &conditions {
             if self.deeper(rows.clone(), &self.graph[*check].value)? != rows {
+                let key = if self.asked.view.is_some() { "a filter of it" } else { "its `where`" };
                 return Err(
-                    "its `where` leads to many rows for each one that it takes; make it a total over those".into()
+                    format!("{key} leads to many rows for each one that it takes; make it a total over those").into()
                 );
             }
         }
@@ -144,16 +152,32 @@ impl Resolver<'_> {
     /// Whether the last of `names` is a relation and no column.
     fn is_relation(&mut self, at: &At, names: &[String]) -> bool {
         let Some((last, before)) = names.split_last() else { return false };
-        self.along(at, before)
-            .is_ok_and(|at| !self.has_column(at.table, last) && self.step(at.table, last, false).is_ok())
+        let before = if at.user == User::Model {
+            self.without_own_name(at, names).split_last().map_or(before, |(_, before)| before)
+        } else {
+            before
+        };
+        self.along(at, before).is_ok_and(|at| match self.seen(&at) {
+            // Of a column and a relation of one name, such as `created_by`, the column is meant.
+            Some(table) => table.relation(last).is_some_and(|(relation, _)| {
+                table.column(last).is_none_or(|column| relation.name == *last && column.name != *last)
+            }),
+            None => !self.has_column(at.table, last) && self.step(at.table, last, false).is_ok(),
+        })
     }
 
     /// A value that is NULL just where these relations lead to no row.
     fn row_at(&mut self, at: &At, relations: &[String]) -> Resolved<Value> {
+        let relations = if at.user == User::Model { self.without_own_name(at, relations) } else { relations };
         let at = self.along(at, relations)?;
+        self.presence(&at)
+    }
+
+    /// The same, for the relations by which `at` was reached.
+    pub(super) fn presence(&mut self, at: &At) -> Resolved<Value> {
         let link = &self.graph[*at.path.last().ok_or("expected a relation")?];
         let name = link.far_column().own_column().ok_or("expected a column")?.to_string();
-        self.stored_column(&at, &name)
+        self.stored_column(at, &name)
     }
 
     /// The longer of `rows` and the steps to many within `value`, of which one must begin with the other.

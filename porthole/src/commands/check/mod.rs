@@ -18,7 +18,7 @@ use crate::{
     catalog::Catalog,
     config::{Config, Problems},
     failure::Failure,
-    sources::{self, Loaded, Source},
+    sources::{self, Loaded, Loader, Source},
 };
 
 #[derive(Args)]
@@ -82,8 +82,10 @@ async fn databases(loaded: &Loaded, options: &CheckOptions, problems: &mut Probl
         }
         let misfits = loader.misfits();
         loader.wanted.iter().filter_map(|wanted| misfits.get(&wanted.name)).for_each(|why| outcome.add_errors(why));
-        let selects: Vec<&Select> = loader.wanted.iter().map(|wanted| &wanted.select).collect();
-        let source = Reviewed { name, schema, selects: &selects };
+        outcome
+            .warnings
+            .extend(passed_guards(&loaded.config, loader).iter().map(|warning| format!("{name}: {warning}")));
+        let source = Reviewed { name, schema, loader };
         if let Err(error) = source.review(misfits.is_empty(), options, problems, outcome).await {
             problems.add(&path, error.detail());
         }
@@ -94,7 +96,7 @@ async fn databases(loaded: &Loaded, options: &CheckOptions, problems: &mut Probl
 struct Reviewed<'a> {
     name: &'a str,
     schema: &'a Schema,
-    selects: &'a [&'a Select],
+    loader: &'a Loader,
 }
 
 impl Reviewed<'_> {
@@ -105,7 +107,8 @@ impl Reviewed<'_> {
         problems: &mut Problems,
         outcome: &mut Outcome,
     ) -> Result<(), Error> {
-        let Self { name, schema, selects } = *self;
+        let Self { name, schema, loader } = *self;
+        let selects = &loader.selects();
         let report = schema.report(selects).await?;
         let all_fits = tools_fit && report.flaws.0.is_empty();
         problems.add_flaws(&format!("sources.{name}"), report.flaws);
@@ -116,6 +119,11 @@ impl Reviewed<'_> {
         }
         for select in selects {
             outcome.warnings.extend(schema.advice(select).await?.iter().map(|advice| format!("{name}: {advice}")));
+        }
+        for query in loader.wanted.iter().filter_map(|wanted| wanted.read.query()) {
+            let report = schema.query_report(query).await?;
+            report.losses.into_iter().for_each(|(_, flaws)| problems.add_flaws(&format!("sources.{name}"), flaws));
+            outcome.warnings.extend(report.advice.iter().map(|advice| format!("{name}: {advice}")));
         }
         outcome.warnings.extend(reader(name, schema, selects).await?);
         if options.data {
@@ -128,6 +136,24 @@ impl Reviewed<'_> {
         }
         Ok(())
     }
+}
+
+/// Where a fixed tool guards a table, and a query tool reads it without that.
+fn passed_guards(config: &Config, loader: &Loader) -> Vec<String> {
+    let scopes = |tool: &str| config.tools.get(tool).map_or(&[][..], |settings| &settings.scopes);
+    let mut warnings = Vec::new();
+    for (asker, query) in loader.wanted.iter().filter_map(|wanted| Some((&wanted.name, wanted.read.query()?))) {
+        for (fixed, select) in loader.wanted.iter().filter_map(|wanted| Some((&wanted.name, wanted.read.select()?))) {
+            let guards = loader.database.tables().guards_passed_by((query, scopes(asker)), (select, scopes(fixed)));
+            warnings.extend(guards.iter().map(|guard| {
+                format!(
+                    "{fixed} guards {guard}, and {asker} reads that table without it. Move the guard to the table's `scopes` \
+                     or `visible`, or leave the table out of {asker}"
+                )
+            }));
+        }
+    }
+    warnings
 }
 
 /// The password is new each time, so that pasting the SQL as it is leaves no account with a known one.

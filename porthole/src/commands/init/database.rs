@@ -75,7 +75,8 @@ async fn from_schema(
     // The database has the last word on each tool, as it has in `check`.
     let (first, mut refused) = (Layout::new(&tables, &ways, &unfit), Vec::new());
     let loaded = target.load(&first.text(head), secret)?;
-    for Wanted { name: tool, select, .. } in loaded.loaders.values().flat_map(|loader| &loader.wanted) {
+    for Wanted { name: tool, read, .. } in loaded.loaders.values().flat_map(|loader| &loader.wanted) {
+        let Some(select) = read.select() else { continue };
         match schema.tool(tool, "A draft.", select).await {
             Ok(_) => {}
             Err(SetupError::Unavailable(error)) => return Err(unreachable(&error)),

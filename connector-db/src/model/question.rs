@@ -1,0 +1,142 @@
+//! One call of a query tool, as the model wrote it.
+
+use connector_core::Flaws;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Operator;
+
+const MAX_SELECT: usize = 50;
+const MAX_ORDER: usize = 8;
+const MAX_RELATED: usize = 8;
+const MAX_TOTALS: usize = 20;
+/// These count all of a call's, wherever they stand.
+const MAX_FILTERS: usize = 50;
+const MAX_VALUES: usize = 500;
+const MAX_NAME: usize = 100;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Question {
+    pub(crate) table: String,
+    pub(crate) select: Vec<String>,
+    pub(crate) filters: Vec<Comparison>,
+    pub(crate) any_of: Vec<Comparison>,
+    pub(crate) related: Vec<Related>,
+    pub(crate) totals: Vec<PartialTotal>,
+    pub(crate) search: String,
+    pub(crate) distinct: bool,
+    pub(crate) order_by: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Comparison {
+    pub(crate) field: String,
+    op: String,
+    value: Option<String>,
+    values: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Related {
+    pub(crate) path: String,
+    #[serde(rename = "match")]
+    matching: Option<String>,
+    at_least: Option<f64>,
+    pub(crate) filters: Vec<Comparison>,
+}
+
+/// How many related rows a row must have.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Quantity {
+    None,
+    Some,
+    AtLeast(u32),
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct PartialTotal {
+    pub(crate) name: String,
+    pub(crate) of: String,
+    pub(crate) filters: Vec<Comparison>,
+}
+
+impl Question {
+    /// The limits that it passes. No name has been looked at yet.
+    pub(crate) fn excesses(&self) -> Flaws {
+        let of_related = self.related.iter().flat_map(|related| &related.filters);
+        let of_totals = self.totals.iter().flat_map(|total| &total.filters);
+        let filters: Vec<_> = self.filters.iter().chain(&self.any_of).chain(of_related).chain(of_totals).collect();
+        let values = filters.iter().map(|filter| filter.values.len()).sum();
+        let longest_name = self.totals.iter().map(|total| total.name.len()).max().unwrap_or_default();
+        let mut flaws = Flaws::default();
+        for (key, count, most, what) in [
+            ("select", self.select.len(), MAX_SELECT, "expressions"),
+            ("order_by", self.order_by.len(), MAX_ORDER, "expressions"),
+            ("related", self.related.len(), MAX_RELATED, "entries"),
+            ("totals", self.totals.len(), MAX_TOTALS, "entries"),
+            ("totals", longest_name, MAX_NAME, "bytes in a name"),
+            ("filters", filters.len(), MAX_FILTERS, "filters in all"),
+            ("filters", values, MAX_VALUES, "`values` in all"),
+        ] {
+            if count > most {
+                flaws.add(key, format!("a call takes at most {most} {what}"));
+            }
+        }
+        flaws
+    }
+}
+
+impl Comparison {
+    /// The operator, and what it compares with. Some model APIs make the model fill in every key, so an empty one that the
+    /// operator has no use for counts as left out.
+    pub(crate) fn operands(&self) -> Result<(Operator, Value), String> {
+        let operator: Operator = self.op.parse().map_err(|error| format!("op: {error}"))?;
+        let (op, value) = (operator.as_str(), self.value.as_deref());
+        let is_blank = value.is_none_or(str::is_empty);
+        let given = match operator {
+            Operator::IsNull | Operator::IsNotNull => match value.unwrap_or_default() {
+                "" | "true" | "null" if self.values.is_empty() => true.into(),
+                "false" if self.values.is_empty() => false.into(),
+                _ => return Err(format!("`{op}` takes no value")),
+            },
+            Operator::In | Operator::NotIn if self.values.is_empty() => {
+                return Err(format!(
+                    "`{op}` needs a list in `values` that is not empty; for all rows, leave the filter out"
+                ));
+            }
+            Operator::In | Operator::NotIn if is_blank => self.values.clone().into(),
+            Operator::In | Operator::NotIn => return Err(format!("`{op}` takes only `values`, and no `value`")),
+            _ if self.values.iter().any(|item| Some(item.as_str()) != value) => {
+                return Err(format!("`{op}` takes one `value`; for several `values`, use `in`, `not_in` or `any_of`"));
+            }
+            _ if value.is_none() || is_blank && operator.matches_text() => {
+                let ways = "for rows without one use `is_null`, and for all rows leave the filter out";
+                return Err(format!("`{op}` needs a `value`; {ways}"));
+            }
+            _ => value.into(),
+        };
+        Ok((operator, given))
+    }
+}
+
+impl Related {
+    pub(crate) fn quantity(&self) -> Result<Quantity, &'static str> {
+        match (self.matching.as_deref(), self.at_least.map(|count| count as i64)) {
+            (Some("none"), None | Some(0 | 1)) => Ok(Quantity::None),
+            (Some("none"), _) => {
+                Err("`none` does not go with `at_least`; for fewer than so many, select the id and filter on a count")
+            }
+            (_, None | Some(1)) | (Some(_), Some(0)) => Ok(Quantity::Some),
+            (_, Some(count)) => {
+                let count = count.try_into().ok().filter(|count| *count > 0);
+                count
+                    .map(Quantity::AtLeast)
+                    .ok_or("`at_least` is from 1 to 4,294,967,295; for no rows, `match` is `none`")
+            }
+        }
+    }
+}
