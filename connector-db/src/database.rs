@@ -17,6 +17,7 @@ use crate::{
     bind::Shape,
     engine::{self, Dialect, Division},
     placement::Placer,
+    plan::{Live, Resolver},
     pool::{Pool, Target},
     sql::Prepared,
     time::Zone,
@@ -60,6 +61,10 @@ impl Shared {
             statements: Mutex::new(Cache::new(MAX_STATEMENTS)),
             last_hint: Mutex::default(),
         }
+    }
+
+    pub(crate) fn resolver<'a>(&'a self, live: &'a Live) -> Resolver<'a> {
+        Resolver::new(self.dialect, &self.tables, live, self.placer.as_ref().map(|placer| &placer.placement))
     }
 
     /// The settings that are the same for every caller.

@@ -54,6 +54,7 @@
 mod bind;
 mod cursor;
 mod database;
+pub mod draft;
 mod engine;
 mod model;
 mod page;

@@ -167,7 +167,9 @@ impl Placer {
     async fn read_entry(&self, readers: &DirectoryReaders, tenant: &TenantId) -> Result<Option<Entry>, Error> {
         let places = self.first_cells(&readers.entries, tenant).await?;
         let [place] = places.as_slice() else { return Ok(None) };
-        let Some(place) = scalar::text(place).ok().and_then(|place| place.parse::<TenantId>().ok()) else {
+        let Some(place) =
+            scalar::text(place).ok().filter(|_| !place.is_f64()).and_then(|place| place.parse::<TenantId>().ok())
+        else {
             return Ok(None);
         };
         let is_alone = !self.can_be_shared() || self.first_cells(&readers.neighbours, &place).await? == [1];

@@ -145,7 +145,9 @@ impl Binder {
             return self.dialect.test(&value.of_type, operator, given, self);
         }
         let text = text(given)?;
-        match When::parse(&text, clock) {
+        // What is due today is neither before nor after now.
+        let is_today = value.of_type.kind == Kind::Date && text.trim().eq_ignore_ascii_case("now");
+        match When::parse(if is_today { "today" } else { &text }, clock) {
             Some(when) => Ok(self.time(value, operator, when, clock)),
             None if self.dialect.is_odd_date(&text) => Ok(self.compare(Form::Plain, operator, Param::Text(text))),
             None => Err("a date or a span, as in 2024-03-01, 2024-03-01T09:30:00Z, 2024-03, last week or 7 days ago"),

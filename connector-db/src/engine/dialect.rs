@@ -180,6 +180,9 @@ pub(crate) trait Syntax {
     /// If reading a column at all, or as JSON, can fail: a condition under which it does not.
     fn readable(&self, column: Typed<'_>, as_json: bool) -> Option<Expr>;
 
+    /// Whether that condition holds for every value that can be read, so that nothing is lost by leaving out the rest.
+    fn tells_unreadable_exactly(&self) -> bool;
+
     /// The timestamp or date that `raw` keeps in this way, or NULL.
     fn stored(&self, raw: &Expr, stored: Stored, kind: &Kind) -> Expr;
 

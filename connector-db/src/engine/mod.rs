@@ -187,7 +187,7 @@ fn rebound_from_server(kind: &Kind, cell: Cell<'_>) -> Option<Param> {
     })
 }
 
-/// The steps of a JSON pointer as MySQL and SQLite write a path. A number is a place in a list.
+/// The steps of a JSON pointer as the engines write a path. A number is a place in a list.
 fn json_path(steps: &[String]) -> String {
     let step = |step: &String| step.parse::<u32>().map_or(format!(".\"{step}\""), |place| format!("[{place}]"));
     format!("${}", steps.iter().map(step).collect::<String>())

@@ -114,20 +114,20 @@ impl Tables {
             (Some(table), None) if table.tenant == Tenant::Shared => {
                 flaws.add("table", "a tool cannot start from a shared table, since its rows are no tenant's");
             }
-            (_, Some(Tenancy::Placed)) if select.table.contains('.') => {
+            (_, Some(Tenancy::Placed)) if self.stored(&select.table).contains('.') => {
                 flaws.add("tenant", super::table_flaws::QUALIFIED)
             }
             _ => {}
         }
         for lookup in select.lookups.iter().filter(|lookup| lookup.tenant.is_none()) {
-            let name = self.get(&lookup.table).map_or(lookup.table.as_str(), |table| table.stored_as(&lookup.table));
-            if self.scopes(name) || all.iter().any(|other| other.scopes(name)) {
+            let name = self.stored(&lookup.table);
+            if self.scoping(name).chain(all.iter().flat_map(|other| other.scoping(self, name))).next().is_some() {
                 let leak = "is scoped to the tenant elsewhere, so as `shared` it would show other tenants' rows";
                 flaws.add(&format!("lookups.{}.tenant", lookup.name), format!("{name} {leak}; name its tenant column"));
             }
         }
-        for (name, table) in self.0.iter().filter(|(_, table)| table.is_wholly_shared()) {
-            if select.scopes(table.stored_as(name)) {
+        for (name, table) in &self.0 {
+            if select.scoping(self, table.stored_as(name)).any(|column| table.shares_rows_of(column)) {
                 let leak = "which shows every tenant the rows that this tool takes for one tenant's";
                 flaws.add("tenant", format!("the source declares {name} as `shared`, {leak}"));
             }
@@ -137,12 +137,17 @@ impl Tables {
 }
 
 impl Select {
-    /// Whether it says, in place, that the rows of this table belong to tenants.
-    fn scopes(&self, table: &str) -> bool {
-        let own = self.tenancy.as_ref().map(|_| &self.table);
-        let parent = self.parent().map(|parent| &parent.table);
-        let looked_up = self.lookups.iter().filter(|lookup| lookup.tenant.is_some()).map(|lookup| &lookup.table);
-        own.into_iter().chain(parent).chain(looked_up).any(|name| is_same_table(name, table))
+    /// For each time that it says, in place, that the rows of this stored table belong to tenants: the tenant column, if any.
+    fn scoping<'a>(&'a self, declared: &'a Tables, stored: &'a str) -> impl Iterator<Item = Option<&'a str>> {
+        let own = self
+            .tenancy
+            .as_ref()
+            .map(|tenancy| (&self.table, if let Tenancy::Column(column) = tenancy { Some(column) } else { None }));
+        let parent = self.parent().map(|parent| (&parent.table, Some(&parent.column)));
+        let looked_up = self.lookups.iter().filter_map(|lookup| Some((&lookup.table, Some(lookup.tenant.as_ref()?))));
+        let all = own.into_iter().chain(parent).chain(looked_up);
+        all.filter(move |(name, _)| is_same_table(declared.stored(name), stored))
+            .map(|(_, column)| column.map(String::as_str))
     }
 }
 

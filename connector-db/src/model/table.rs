@@ -30,11 +30,19 @@ impl Tables {
         self.0.iter().map(|(name, table)| table.stored_as(name))
     }
 
-    /// Whether one of them says that the rows of this stored table belong to tenants.
-    pub(crate) fn scopes(&self, stored: &str) -> bool {
-        self.0
-            .iter()
-            .any(|(name, table)| table.tenant != Tenant::Shared && is_same_table(table.stored_as(name), stored))
+    /// For each of them which says that the rows of this stored table belong to tenants: its tenant column, if it has one.
+    pub(crate) fn scoping<'a>(&'a self, stored: &'a str) -> impl Iterator<Item = Option<&'a str>> {
+        let same = self.0.iter().filter(move |(name, table)| is_same_table(table.stored_as(name), stored));
+        same.filter_map(|(_, table)| match &table.tenant {
+            Tenant::Shared => None,
+            Tenant::Column(column) | Tenant::ColumnOrShared(column) => Some(Some(column.as_str())),
+            _ => Some(None),
+        })
+    }
+
+    /// The name that the database knows a table by, which may be a declared one.
+    pub(crate) fn stored<'a>(&'a self, name: &'a str) -> &'a str {
+        self.get(name).map_or(name, |table| table.stored_as(name))
     }
 
     /// The ways that lead on from the table at `from`: its own relations, and the reverses of those that point at it.
@@ -170,8 +178,10 @@ impl TableRules {
         self.table.as_deref().unwrap_or(name)
     }
 
-    pub(crate) fn is_wholly_shared(&self) -> bool {
-        self.tenant == Tenant::Shared && self.conditions.is_empty() && self.visible.is_empty()
+    /// Whether it is `shared` and has rows that are tenants' by this column, or with none, in some other way. Only a `where` on
+    /// that column leaves those out.
+    pub(crate) fn shares_rows_of(&self, column: Option<&str>) -> bool {
+        self.tenant == Tenant::Shared && !self.conditions.iter().any(|(name, _)| Some(name.as_str()) == column)
     }
 
     /// The relations that its `tenant` and its `visible` rules take their answer from.

@@ -1,6 +1,6 @@
 //! The tables that a plan uses, with their rules and the links between them.
 
-use std::{ops::Index, sync::Arc};
+use std::{collections::BTreeSet, ops::Index, sync::Arc};
 
 use connector_core::CallerField;
 use serde_json::Value as Json;
@@ -101,6 +101,8 @@ pub(crate) struct Link {
     pub(crate) columns: Vec<(Value, Value)>,
     /// What the row that holds the reference must meet.
     pub(crate) when: Vec<CheckId>,
+    /// Those of all these columns. A tool needs them to take it, and a rule does not.
+    pub(crate) scopes: BTreeSet<String>,
 }
 
 impl Link {

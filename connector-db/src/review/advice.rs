@@ -43,7 +43,7 @@ impl Schema {
         let (name, password) = (format!("{:.32}", plain(name).to_lowercase()), plain(password));
         let mut lines =
             self.database.0.dialect.reader_sql(&*self.inspector().await?, &tables, &name, &password).await?;
-        lines.extend(placer.map(|_| "-- That is for the sample. Grant the same in each tenant's place.".to_owned()));
+        lines.extend(placer.map(|_| "-- That is for the sample. Grant the same in each tenant's place, and on a directory in its own database.".to_owned()));
         Ok(Some(lines.join("\n")))
     }
 

@@ -22,7 +22,7 @@ use crate::{
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Finding {
-    /// Rows whose relation leads to a row that is not their tenant's. Tools show null for it.
+    /// Rows whose relation leads to a row that is not their tenant's. To tools, there is no such row.
     CrossesTenants {
         /// The table that holds the reference.
         table: String,
@@ -49,7 +49,7 @@ impl std::fmt::Display for Finding {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::CrossesTenants { table, relation, count } => {
-                write!(f, "rows of {table} whose {relation} is not their tenant's, and so is shown as null: {count}")
+                write!(f, "rows of {table} whose {relation} is not their tenant's, and so counts as missing: {count}")
             }
             Self::BelongsToNobody { table, count } => write!(f, "rows of {table} that belong to no tenant: {count}"),
             Self::SharedPlace { count } => {

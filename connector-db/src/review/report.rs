@@ -1,13 +1,17 @@
 //! Who sees what of each declared table, in words.
 
+use std::sync::Arc;
+
 use connector_core::{Error, Flaws, Supplied};
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
     Condition, Field, Operator, Rule, Schema, Select, SetupError, Table, TableRules, Tables, Tenant,
-    model::is_same_table,
+    draft::is_named_for, model::is_same_table, placement::Place, plan::Live, schema::Inspector,
 };
+
+type IsPublic<'a> = &'a (dyn Fn(&str) -> bool + Sync);
 
 /// What a database's declared tables come to.
 #[derive(Debug, Default)]
@@ -21,7 +25,7 @@ pub struct Report {
     pub warnings: Vec<String>,
 }
 
-/// Who sees what of one table. It holds no text that a condition compares with, since that may be a secret.
+/// Who sees what of one table.
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
 pub struct TableReport {
@@ -46,13 +50,16 @@ pub struct TableReport {
 
 impl Schema {
     /// Says who sees what, holds every declaration against the schema, and looks for rules that may have been forgotten.
+    /// A text that a condition compares with is spelled out only if `is_public` says that it is no secret.
     ///
     /// # Errors
     /// If the database cannot be reached.
-    pub async fn report(&self, selects: &[&Select]) -> Result<Report, Error> {
+    pub async fn report(&self, selects: &[&Select], is_public: IsPublic<'_>) -> Result<Report, Error> {
         let tables = &self.database.0.tables;
-        let mut report =
-            Report { tables: (0..tables.0.len()).map(|place| describe(tables, place)).collect(), ..Report::default() };
+        let mut report = Report {
+            tables: (0..tables.0.len()).map(|place| describe(tables, place, is_public)).collect(),
+            ..Report::default()
+        };
         match self.inspector().await {
             Ok(_) => {}
             Err(SetupError::Invalid(flaws)) => return Ok(Report { flaws, ..report }),
@@ -62,6 +69,7 @@ impl Schema {
             .live(selects.iter().map(|select| select.table.as_str()).filter(|name| tables.get(name).is_none()))
             .await?;
         report.flaws = self.resolver(&live).everything().err().unwrap_or_default();
+        report.flaws.0.extend(self.flaws_of_shards(&live).await.0);
 
         let stored = |name: &str| live.get(name).and_then(|table| table.as_deref().ok());
         for (place, (name, table)) in tables.0.iter().enumerate() {
@@ -76,17 +84,44 @@ impl Schema {
                 tables.get(name).is_some() || tables.stored_names().any(|stored| is_same_table(stored, name))
             };
             if !is_declared(&select.table) && select.parent().is_none_or(|parent| !is_declared(&parent.table)) {
-                report.warnings.extend(unguarded(tables, &select.table, pointed_at(tables, stored(&select.table))));
+                let looked_up = select.lookups.iter().map(|lookup| lookup.table.as_str());
+                let targets = pointed_at(tables, stored(&select.table)).chain(looked_up);
+                report.warnings.extend(unguarded(tables, &select.table, targets));
             }
         }
         Ok(report)
     }
+
+    /// Tools are checked against the sample's shard alone. Each shard must at least answer, and have the same tables.
+    async fn flaws_of_shards(&self, live: &Live) -> Flaws {
+        let (shared, mut flaws) = (&self.database.0, Flaws::default());
+        let Some(placer) = &shared.placer else { return flaws };
+        let wanted = live.iter().filter(|(name, table)| table.is_ok() && !name.contains('.'));
+        let mut wanted: Vec<&String> =
+            wanted.map(|(name, _)| name).filter(|_| placer.placement.patterns().next().is_none()).collect();
+        wanted.sort();
+        for (name, target) in &placer.shards {
+            let inspector = Inspector::new(shared, Arc::new(Place::whole(target.clone())));
+            let key = format!("placement.shards.{name}");
+            match shared.dialect.names(&inspector).await {
+                Ok(names) => wanted.iter().filter(|table| !names.contains(table)).for_each(|table| {
+                    flaws.add(&key, format!("this shard has no table {table} that the account can read"));
+                }),
+                Err(error) => flaws.add(&key, format!("this shard cannot be reached: {}", error.detail())),
+            }
+        }
+        flaws
+    }
 }
 
-/// The declared tables that the foreign keys of `table` lead to.
+/// The declared tables that the foreign keys of `table` lead to, or that its columns are named for, as in `inbox_id`.
 fn pointed_at<'a>(tables: &'a Tables, table: Option<&'a Table>) -> impl Iterator<Item = &'a str> {
     let is_target = move |stored: &str| {
-        table.is_some_and(|table| table.foreign_keys.iter().any(|key| is_same_table(&key.table, stored)))
+        let by_name = |table: &Table| table.columns.iter().any(|column| is_named_for(column.name.as_str(), stored));
+        table.is_some_and(|table| {
+            table.foreign_keys.iter().any(|key| is_same_table(&key.table, stored))
+                || !is_same_table(table.name.as_str(), stored) && by_name(table)
+        })
     };
     tables.names().zip(tables.stored_names()).filter(move |(_, stored)| is_target(stored)).map(|(name, _)| name)
 }
@@ -113,7 +148,7 @@ fn unguarded<'a>(tables: &Tables, name: &str, targets: impl Iterator<Item = &'a 
     })
 }
 
-fn describe(tables: &Tables, place: usize) -> TableReport {
+fn describe(tables: &Tables, place: usize, is_public: IsPublic<'_>) -> TableReport {
     let (name, table) = &tables.0[place];
     let column = |field: &Field| match field.scopes.as_slice() {
         [] => field.name.clone(),
@@ -124,8 +159,8 @@ fn describe(tables: &Tables, place: usize) -> TableReport {
         table: table.stored_as(name).into(),
         description: table.description.clone(),
         tenant: way_to_tenant(tables, place),
-        conditions: in_words(&table.conditions),
-        visible: who_sees(tables, place, table),
+        conditions: in_words(&table.conditions, is_public),
+        visible: who_sees(tables, place, table, is_public),
         scopes: table.scopes.clone(),
         columns: table.columns.iter().map(column).collect(),
     }
@@ -151,7 +186,7 @@ fn way_to_tenant(tables: &Tables, place: usize) -> String {
     }
 }
 
-fn who_sees(tables: &Tables, place: usize, table: &TableRules) -> Vec<String> {
+fn who_sees(tables: &Tables, place: usize, table: &TableRules, is_public: IsPublic<'_>) -> Vec<String> {
     let sees = |relation: &str| {
         tables.step(place, relation).map(|step| format!("sees its {} in {}", step.name, tables.0[step.to].0))
     };
@@ -168,14 +203,15 @@ fn who_sees(tables: &Tables, place: usize, table: &TableRules) -> Vec<String> {
         if rule.conditions.is_empty() {
             who
         } else {
-            format!("{who}, where {}", in_words(&rule.conditions).join(" and "))
+            format!("{who}, where {}", in_words(&rule.conditions, is_public).join(" and "))
         }
     };
     if table.visible.is_empty() { vec![rule(&Rule::new())] } else { table.visible.iter().map(rule).collect() }
 }
 
-/// Conditions in words, for people. A text may have come from the environment, and so is not repeated.
-fn in_words(conditions: &[(String, Condition)]) -> Vec<String> {
+/// Conditions in words, for people.
+fn in_words(conditions: &[(String, Condition)], is_public: IsPublic<'_>) -> Vec<String> {
+    let may_show = |value: &Value| value.as_str().map_or(!value.is_array() && !value.is_object(), is_public);
     let one = |(column, Condition { operator, value }): &(String, Condition)| {
         let is_negative = operator.is_negative() || *operator == Operator::IsNotNull;
         let null = |is_not: bool| format!("{column} is {}null", if is_not { "not " } else { "" });
@@ -185,7 +221,8 @@ fn in_words(conditions: &[(String, Condition)]) -> Vec<String> {
                 return null(is_negative == *truth);
             }
             Supplied::Caller(field) => format!("the caller's {field}"),
-            Supplied::Constant(plain @ (Value::Bool(_) | Value::Number(_))) => plain.to_string(),
+            Supplied::Constant(plain) if may_show(plain) => plain.to_string(),
+            Supplied::Constant(list @ Value::Array(items)) if items.iter().all(may_show) => format!("one of {list}"),
             Supplied::Constant(Value::Array(_)) => "one of a fixed list".into(),
             Supplied::Constant(_) => "a fixed value".into(),
         };

@@ -138,8 +138,7 @@ impl Schema {
     }
 
     pub(crate) fn resolver<'a>(&'a self, live: &'a Live) -> Resolver<'a> {
-        let shared = &self.database.0;
-        Resolver::new(shared.dialect, &shared.tables, live, shared.placer.is_some())
+        self.database.0.resolver(live)
     }
 
     /// These tables, and all that are declared. One that cannot be read is a flaw only for what uses it.

@@ -275,7 +275,7 @@ pub struct ForeignKey {
     pub key: String,
     /// For a key of several columns: each further one, with its column there.
     pub rest: Vec<(String, String)>,
-    /// Whether deleting the other row sets these columns to NULL.
+    /// Whether deleting the other row sets these columns to NULL, or to their default.
     pub sets_null: bool,
 }
 

@@ -60,7 +60,8 @@ impl<'a> Joined<'a> {
         conditions.push(builder.any_of(&builder.plan.any_of, reach));
         for (search, tests) in &builder.shape.words {
             let fields = &builder.plan.searches[*search].fields;
-            conditions.push(any(tests.iter().map(|(field, test)| builder.shielded(&fields[*field].0, test, reach))));
+            conditions
+                .push(any(tests.iter().map(|(field, test)| builder.shielded(&fields[*field].0, test, false, reach))));
         }
         all(conditions.into_iter().chain(related))
     }

@@ -7,7 +7,11 @@ use sea_query::{
     Asterisk, Expr, ExprTrait, Func, NullOrdering, Order, OverStatement, Query, SelectStatement, WindowStatement,
 };
 
-use super::{Builder, all, constant, joined::Joined, pieces::only_if};
+use super::{
+    Builder, all, constant,
+    joined::Joined,
+    pieces::{is_constant, only_if},
+};
 use crate::{
     engine::Typed,
     model::Summary,
@@ -19,7 +23,10 @@ const ROWS: &str = "r";
 
 impl Builder<'_> {
     /// Selects each group's value as `kN`, and each total as `tN`.
-    pub(super) fn groups(&self, grouping: &Grouping, joined: Joined<'_>, also: Expr) -> SelectStatement {
+    pub(super) fn groups(&self, grouping: &Grouping, mut joined: Joined<'_>, also: Expr) -> SelectStatement {
+        let can_be_unreadable = |group| !is_constant(&self.shield(group, true, &mut |path| joined.reach(path)), true);
+        let is_narrowed = self.shape.after.is_some() || !grouping.having.is_empty() || !grouping.any_of.is_empty();
+        let needs_fence = is_narrowed && grouping.groups.iter().any(can_be_unreadable);
         let mut rows = self.grouped_rows(grouping, joined, also);
         let keys = || (0..grouping.groups.len()).map(|place| of_rows('k', place));
         if grouping
@@ -38,6 +45,10 @@ impl Builder<'_> {
         }
         for (place, total) in grouping.totals.iter().enumerate() {
             groups.expr_as(self.total(place, total), format!("t{place}"));
+        }
+        // An engine moves a condition on a group down to the rows, seen or not, unless a limit stands in the way.
+        if needs_fence {
+            groups.limit(i64::MAX as u64);
         }
         groups.from_subquery(rows, ROWS).add_group_by(keys()).take()
     }

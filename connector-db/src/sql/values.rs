@@ -91,8 +91,10 @@ impl Builder<'_> {
         let Some(test) = &self.shape.tests[check.0] else { return constant(true) };
         let check = &self.plan.graph[check];
         match check.operand {
-            Operand::Caller(_) => self.test(&check.value, test, reach),
-            _ => self.shielded(&check.value, test, reach),
+            // A shield would keep the index of an id's column from serving.
+            Operand::Caller(_) if check.value.own_column().is_some() => self.test(&check.value, test, reach),
+            // A row whose rule cannot be read is not seen, and so must not fail the call.
+            _ => self.shielded(&check.value, test, check.is_rule && self.dialect.tells_unreadable_exactly(), reach),
         }
     }
 
@@ -102,7 +104,8 @@ impl Builder<'_> {
     }
 
     /// A test that cannot fail on a row which the caller does not see, even one whose value the engine refuses to read.
-    pub(super) fn shielded(&self, value: &Value, test: &Test, reach: Reach<'_>) -> Expr {
+    /// `strictly`, it also fails on no row that they do see, and is false for such a value.
+    pub(super) fn shielded(&self, value: &Value, test: &Test, strictly: bool, reach: Reach<'_>) -> Expr {
         let passes = self.test(value, test, reach);
         let is_column = matches!(value.node, Node::Column(..));
         if is_column && matches!(test, Test::Null(Form::Plain) | Test::NotNull) || is_constant(&passes, false) {
@@ -110,7 +113,7 @@ impl Builder<'_> {
         }
         // No value that is too large to read equals one that was given.
         let is_equality = is_column && value.of_type.kind != Kind::Json && !test.has_other_than_equality();
-        let shield = self.shield(value, is_equality, reach);
+        let shield = self.shield(value, strictly || is_equality, reach);
         if is_equality { all([shield, passes]) } else { only_if(shield, passes) }
     }
 

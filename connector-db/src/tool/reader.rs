@@ -19,7 +19,7 @@ use crate::{
     model::Mapper,
     page::Page,
     placement::Place,
-    plan::{Operand, Plan},
+    plan::{Operand, Owner, Plan},
     schema::Doubts,
     sql::{Builder, Prepared},
     time::{Clock, Zone},
@@ -231,12 +231,15 @@ impl Reader {
     /// The caller is told nothing but that there are no rows. An operator is told what is more likely a mistake in a token.
     fn say_why_empty(&self, place: &Place, caller: &Caller, has_rows: bool) {
         let tenant = caller.tenant().as_str();
+        let rules = || self.plan.graph.tables.iter().flat_map(|table| &table.rules);
         let why = if !place.site.exists {
             "it has no place"
         } else if uuid(tenant).is_none() && uuid(&tenant.to_lowercase()).is_some() {
             "its id is a UUID in upper case, and ids match exactly; a UUID column takes lower case"
-        } else if !has_rows {
-            "the tenant column cannot hold this spelling of its id, or no rule lets this caller see a row"
+        } else if !has_rows && !place.site.is_own && rules().any(|rules| rules.owner == Owner::Placed) {
+            "the directory gives its place to another tenant too"
+        } else if !has_rows && rules().all(|rules| rules.visible.is_empty() && rules.scopes.is_empty()) {
+            "the tenant column cannot hold this spelling of its id, or the token lacks what a `where` asks for"
         } else {
             return;
         };

@@ -11,7 +11,7 @@ on_every_engine!(
 
 async fn the_report_says_who_sees_what_and_what_may_be_forgotten(mut db: Fixture) {
     desk::create(&mut db).await;
-    let report = db.database.schema().report(&[]).await.unwrap();
+    let report = db.database.schema().report(&[], &|_| true).await.unwrap();
     assert_eq!((report.flaws.to_string(), report.warnings), (String::new(), vec![]));
     let [conversations, messages, contacts, .., users, _] = &report.tables[..] else { panic!("tables are missing") };
     assert_eq!(conversations.conditions, ["deleted_at is null"]);
@@ -31,7 +31,7 @@ async fn the_report_says_who_sees_what_and_what_may_be_forgotten(mut db: Fixture
             .table("related", related)
             .table("keyed", db.rules("messages", "account_id").columns(["id", "bdoy"])),
     );
-    let report = db.database.schema().report(&[]).await.unwrap();
+    let report = db.database.schema().report(&[], &|_| true).await.unwrap();
     assert_eq!(
         report.warnings.iter().map(|warning| &warning[..29]).collect::<Vec<_>>(),
         ["related points at conversatio", "keyed points at conversations"]

@@ -44,6 +44,8 @@ pub(crate) struct Config {
     pub(crate) own_keys: bool,
     settings: Settings,
     tree: Arc<Node>,
+    /// Before its variables were filled in.
+    written: String,
 }
 
 impl Config {
@@ -76,7 +78,7 @@ impl Config {
         }
         let settings = decode::leniently(&tree, &mut problems);
         let folder = std::path::absolute(file).map_err(Failure::wrong)?.with_file_name("");
-        let config = Self { file: file.into(), folder, own_keys: false, settings, tree };
+        let config = Self { file: file.into(), folder, own_keys: false, settings, tree, written: text.into() };
         rules::check(&config, &mut problems);
         Ok((config, problems))
     }
@@ -93,6 +95,11 @@ impl Config {
         let described = tool.describe.as_ref().and_then(|name| self.tools.get(name));
         let others = table.map(|table| &table.scopes).or(described.map(|query| &query.scopes));
         tool.scopes.iter().chain(others.into_iter().flatten())
+    }
+
+    /// Whether the file itself has this text. One that it has not came from the environment, and may be a secret.
+    pub(crate) fn spells_out(&self, text: &str) -> bool {
+        self.written.contains(text)
     }
 
     pub(crate) fn has_no_keys(&self) -> bool {

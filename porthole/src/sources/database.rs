@@ -51,7 +51,7 @@ pub(super) fn read(draft: &Draft<'_>, config: &Config, problems: &mut Problems) 
     }
     if let Some(name) = &tool.describe {
         let described = on_source().find(|(other, _)| *other == name).and_then(|(_, other)| query(other));
-        if described.is_none() && !problems.is_rejected(&format!("tools.{name}")) {
+        if described.is_none() && !problems.is_incomplete(&format!("tools.{name}")) {
             let queries = on_source().filter(|(_, other)| other.query.is_some()).map(|(name, _)| name.as_str());
             problems.add(
                 &draft.key("describe"),

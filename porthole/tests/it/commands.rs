@@ -134,9 +134,13 @@ async fn the_demo_needs_no_file_and_what_it_prints_works() {
     let mut demo = project.start("demo --listen 127.0.0.1:0").await;
     let printed = demo.log();
     let token = printed.split("Bearer ").nth(1).unwrap().split('"').next().unwrap();
-    assert!(printed.contains(&format!("{}/mcp", demo.url)) && printed.contains("yearly_spending as globex"));
-    assert_eq!(demo.tools(token).await, ["list_orders", "list_order_lines", "yearly_spending"]);
-    assert!(printed.contains(&demo.call(token, "yearly_spending", json!({})).await.unwrap()));
+    assert!(printed.contains(&format!("{}/mcp", demo.url)));
+    assert_eq!(demo.tools(token).await, ["list_orders", "list_order_lines", "yearly_spending", "query", "describe"]);
+    let after = |start: &str| printed.lines().find_map(|line| line.strip_prefix(start)).unwrap().trim().to_owned();
+    let answers = ["  an admin of acme", "  an admin of globex", "  a member of acme"].map(after);
+    assert!(answers[0] != answers[1] && answers[0] != answers[2] && answers[2].contains("spent"), "{printed}");
+    let question = format!("{{{}", after("  {")).parse().unwrap();
+    assert!(demo.call(token, "query", question).await.unwrap().contains(&answers[0]));
     assert_eq!(demo.rpc(&project.token("acme"), "ping", json!({})).await.status, 401, "it took the real secret");
     demo.signal("INT");
     assert_eq!(demo.exit_code().await, Some(0));

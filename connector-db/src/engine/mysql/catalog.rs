@@ -29,7 +29,7 @@ const INDEXES: &str = "SELECT index_name, column_name, IF(non_unique, '0', '1'),
 const FOREIGN_KEYS: &str = "SELECT constraint_name, column_name, IF(referenced_table_schema = DATABASE(), \
     referenced_table_name, CONCAT(referenced_table_schema, '.', referenced_table_name)), referenced_column_name, \
     IF(constraint_name IN (SELECT r.constraint_name FROM information_schema.referential_constraints r \
-    WHERE r.constraint_schema = ? AND r.table_name = ? AND r.delete_rule = 'SET NULL'), '1', '0') \
+    WHERE r.constraint_schema = ? AND r.table_name = ? AND r.delete_rule LIKE 'SET %'), '1', '0') \
     FROM information_schema.key_column_usage WHERE table_schema = ? AND table_name = ? \
     AND referenced_table_name IS NOT NULL ORDER BY constraint_name, ordinal_position";
 /// MariaDB's JSON is text with such a check.

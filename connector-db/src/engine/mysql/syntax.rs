@@ -125,6 +125,10 @@ impl Syntax for MySql {
         (as_json && of_type.kind == Kind::Text).then(|| sql(template, &[column]))
     }
 
+    fn tells_unreadable_exactly(&self) -> bool {
+        false
+    }
+
     fn stored(&self, raw: &Expr, stored: Stored, _: &Kind) -> Expr {
         let (least, beyond, micros) = match stored {
             Stored::Text => return from_text(raw),
@@ -141,8 +145,13 @@ impl Syntax for MySql {
     }
 
     fn json(&self, Typed(document, _): Typed<'_>, path: &[String], kind: &Kind) -> Expr {
-        let found =
-            sql("CASE WHEN JSON_VALID($1) THEN JSON_EXTRACT($1, $2) END", &[document, &Expr::val(json_path(path))]);
+        let at = |steps: &[String]| sql("JSON_EXTRACT($1, $2)", &[document, &Expr::val(json_path(steps))]);
+        // Left to itself, the server takes any other value for a list of one.
+        let lists = (0..path.len()).filter(|place| path[*place].parse::<u32>().is_ok());
+        let found = lists.fold(at(path), |found, place| {
+            sql("CASE WHEN JSON_TYPE($1) = 'ARRAY' THEN $2 END", &[&at(&path[..place]), &found])
+        });
+        let found = sql("CASE WHEN JSON_VALID($1) THEN $2 END", &[document, &found]);
         let template = match kind {
             Kind::Text => {
                 "CASE WHEN JSON_TYPE($1) = 'STRING' THEN CONVERT(JSON_UNQUOTE($1) USING utf8mb4) COLLATE utf8mb4_bin END"
@@ -193,8 +202,12 @@ impl Syntax for MySql {
         sql(template, &[time])
     }
 
-    fn total(&self, summary: Option<Summary>, Typed(value, _): Typed<'_>) -> Expr {
+    fn total(&self, summary: Option<Summary>, Typed(value, of_type): Typed<'_>) -> Expr {
+        let is_float = matches!(of_type.kind, Kind::Float { .. });
         let template = match summary {
+            // The server gives the greatest float for a sum that is beyond it.
+            Some(Summary::Sum) if is_float => "CASE WHEN ABS(SUM($1)) < 1.79e308 THEN SUM($1) END",
+            Some(Summary::Avg) if is_float => "CASE WHEN ABS(SUM($1)) < 1.79e308 THEN AVG($1) END",
             Some(Summary::Sum) => "SUM($1)",
             Some(Summary::Avg) => "AVG($1)",
             Some(Summary::Max) => "MAX($1)",

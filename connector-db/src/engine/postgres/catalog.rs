@@ -70,7 +70,7 @@ const INDEXES: &str = "
 const FOREIGN_KEYS: &str = "
     SELECT f.oid::text, a.attname::text,
       CASE WHEN pg_table_is_visible(c.oid) THEN c.relname::text ELSE n.nspname || '.' || c.relname END, k.attname::text,
-      (f.confdeltype = 'n')::text
+      (f.confdeltype IN ('n', 'd'))::text
     FROM pg_constraint f JOIN pg_class c ON c.oid = f.confrelid JOIN pg_namespace n ON n.oid = c.relnamespace
       CROSS JOIN unnest(f.conkey, f.confkey) WITH ORDINALITY AS pair (here, there, place)
       JOIN pg_attribute a ON a.attrelid = f.conrelid AND a.attnum = pair.here
@@ -117,7 +117,7 @@ const FACTS: &str = concat!("
         FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
       (SELECT string_agg(concat_ws(' ', i.indisprimary, i.indisvalid, i.indpred IS NULL, i.indkey), ',' ORDER BY i.indexrelid)
         FROM pg_index i WHERE i.indrelid = c.oid AND i.indisunique),
-      ARRAY(SELECT conkey::text FROM pg_constraint WHERE conrelid = c.oid AND confdeltype = 'n' ORDER BY 1),
+      ARRAY(SELECT conkey::text FROM pg_constraint WHERE conrelid = c.oid AND confdeltype IN ('n', 'd') ORDER BY 1),
       ARRAY(", skewed_columns!(), " ORDER BY 1))
     FROM found c
     UNION ALL

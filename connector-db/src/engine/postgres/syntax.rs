@@ -1,12 +1,12 @@
 //! How PostgreSQL spells things.
 
-use sea_query::{Expr, ExprTrait, Func, PostgresQueryBuilder, SelectStatement};
+use sea_query::{Expr, ExprTrait, PostgresQueryBuilder, SelectStatement};
 
 use super::{Postgres, sql, values::SPELLING};
 use crate::{
     Kind, Operator, Stored,
     bind::{Slot, SlotKind},
-    engine::{MAX_CELL, Nulls, Syntax, Typed},
+    engine::{MAX_CELL, Nulls, Syntax, Typed, json_path},
     model::{Part, Sign, Summary},
     plan::Form,
     schema::Type,
@@ -14,9 +14,12 @@ use crate::{
     time::{ISO_8601, Zone},
 };
 
-/// The escapes in a JSON text that are fine, and what may then not be left: the type `json` stores these, and fails on reading them.
-const GOOD_ESCAPES: &str = r"\\(u[dD][89abAB]..\\u[dD][c-fC-F]..|[^u])";
-const UNREADABLE: &str = r"\\u(0000|[dD][89a-fA-F])|[0-9][eE][+-]?[0-9]{4,}\s*([],}]|$)";
+/// The type `json` stores some escapes and numbers that it fails on reading. Only a text that matches this can have one.
+const SUSPECT: &str = r"\\u|[eE][+-]?[0-9]{5}|[0-9]{255}";
+/// A NUL, and half of a surrogate pair.
+const BAD_ESCAPE: &str = r"\\u0000|\\u[dD][89abAB]..(?!\\u[dD][c-fC-F])|(?<!\\u[dD][89abAB]..)\\u[dD][c-fC-F]..";
+/// A string, or else the start of an exponent or of a run of digits that is too long. What starts so is still beyond a float.
+const LONG_NUMBER: &str = r#"("[^"]*")|([eE][+-]?)0*([1-9][0-9]{3})[0-9]+|([0-9]{200}[0-9]{200})[0-9]+"#;
 
 impl Syntax for Postgres {
     fn render(&self, select: &SelectStatement, tail: &[(&str, Expr)], writer: &mut Writer<'_>) {
@@ -135,6 +138,10 @@ impl Syntax for Postgres {
         None
     }
 
+    fn tells_unreadable_exactly(&self) -> bool {
+        true
+    }
+
     fn stored(&self, raw: &Expr, stored: Stored, _: &Kind) -> Expr {
         let template = match stored {
             Stored::Text => "CASE WHEN $1::text COLLATE \"C\" ~ $2 THEN $1::text::timestamptz END",
@@ -154,8 +161,8 @@ impl Syntax for Postgres {
     }
 
     fn json(&self, typed: Typed<'_>, path: &[String], kind: &Kind) -> Expr {
-        let found = Func::cust("jsonb_extract_path").arg(document(typed));
-        let found: Expr = path.iter().fold(found, |found, step| found.arg(step.as_str())).into();
+        let path = Expr::val(format!("strict {}", json_path(path)));
+        let found = sql("jsonb_path_query_first($1, $2::jsonpath, '{}', true)", &[&document(typed), &path]);
         let (named, value) = match kind {
             Kind::Text => ("string", sql("$1 #>> '{}'", &[&found])),
             Kind::Boolean => ("boolean", sql("$1::bool", &[&found])),
@@ -246,11 +253,25 @@ fn to_float(number: &Expr) -> Expr {
     sql(template, &[number])
 }
 
-/// A document as `jsonb`, or NULL if it cannot be one.
+/// A document as `jsonb`. A character that this cannot hold becomes a substitute, and a number is cut short.
 fn document(Typed(value, of_type): Typed<'_>) -> Expr {
     if of_type.native.name == "jsonb" {
         return value.clone();
     }
-    let template = "CASE WHEN regexp_replace($1::text, $2, '', 'g') !~ $3 THEN $1::jsonb END";
-    sql(template, &[value, &Expr::val(GOOD_ESCAPES), &Expr::val(UNREADABLE)])
+    let bad_escape = match of_type.native.charset.as_ref().map(|charset| charset.as_str()) {
+        None => BAD_ESCAPE,
+        Some("LATIN1") => r"\\u(0000|(?!00)....)",
+        Some(_) => r"\\u(0000|(?!00[0-7])....)",
+    };
+    // After the first two, every backslash begins an escape and every quote begins or ends a string.
+    let steps = [
+        ("replace($1, $2, $3)", r"\\", r"\u005c"),
+        ("replace($1, $2, $3)", r#"\""#, r"\u0022"),
+        ("regexp_replace($1, $2, $3, 'g')", bad_escape, r"\\u001a"),
+        ("regexp_replace($1, $2, $3, 'g')", LONG_NUMBER, r"\1\2\3\4"),
+    ];
+    let mended = steps.into_iter().fold(sql("$1::text", &[value]), |text, (template, from, to)| {
+        sql(template, &[&text, &Expr::val(from), &Expr::val(to)])
+    });
+    sql("CASE WHEN $1::text ~ $2 THEN $3::jsonb ELSE $1::jsonb END", &[value, &Expr::val(SUSPECT), &mended])
 }

@@ -20,7 +20,7 @@ const COLUMNS: &str =
 const INDEXES: &str = "SELECT l.name, c.name, l.\"unique\", l.origin = 'pk', c.\"desc\" \
     FROM pragma_index_list(?) l, pragma_index_xinfo(l.name) c WHERE c.key AND NOT l.partial ORDER BY l.name, c.seqno";
 /// A key may spell names in another case than their definitions do, and may leave out the primary key's.
-const FOREIGN_KEYS: &str = "SELECT f.id, f.\"from\", coalesce(s.name, f.\"table\"), k.name, f.on_delete = 'SET NULL' \
+const FOREIGN_KEYS: &str = "SELECT f.id, f.\"from\", coalesce(s.name, f.\"table\"), k.name, f.on_delete LIKE 'SET %' \
     FROM pragma_foreign_key_list(?) f \
     LEFT JOIN sqlite_schema s ON s.type = 'table' AND s.name = f.\"table\" COLLATE NOCASE \
     LEFT JOIN pragma_table_info(s.name) k ON k.name = f.\"to\" COLLATE NOCASE OR (f.\"to\" IS NULL AND k.pk = f.seq + 1) \

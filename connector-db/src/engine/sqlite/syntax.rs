@@ -108,6 +108,10 @@ impl Syntax for Sqlite {
         can_be_huge.then(|| sql(&format!("coalesce(octet_length($1), 0) < {}", MAX_VALUE - 1_000), &[column]))
     }
 
+    fn tells_unreadable_exactly(&self) -> bool {
+        true
+    }
+
     fn stored(&self, raw: &Expr, stored: Stored, kind: &Kind) -> Expr {
         let time = sql(&format!("porthole_stored($1, '{}')", name_of(stored)), &[raw]);
         if *kind == Kind::Date { self.part(&time, Part::Day) } else { time }

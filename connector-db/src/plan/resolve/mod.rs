@@ -20,7 +20,7 @@ use connector_core::Flaws;
 pub(crate) use pieces::Piece;
 
 use super::{Assumptions, Graph, Grouping, LinkId, Path, Plan, ScopeId, TableId, Value};
-use crate::{Aggregate, Select, Table, Tables, engine::Dialect};
+use crate::{Aggregate, Placement, Select, Table, Tables, engine::Dialect};
 
 /// What the schema says of each table that a read might use, or why it has none of that name.
 pub(crate) type Live = HashMap<String, Result<Arc<Table>, String>>;
@@ -29,7 +29,7 @@ pub(crate) struct Resolver<'a> {
     dialect: &'static dyn Dialect,
     declared: &'a Tables,
     live: &'a Live,
-    has_placement: bool,
+    placement: Option<&'a Placement>,
     graph: Graph,
     assumptions: Assumptions,
     flaws: Flaws,
@@ -76,7 +76,7 @@ enum User {
     Tool,
     /// An `is`, or a tool that declares its table in place. Any column, and it needs the scopes of those that are listed.
     Definition,
-    /// Any column, whatever its scopes.
+    /// Any column. Whoever resolves a table's own rules keeps their scopes from the tool.
     Rule,
 }
 
@@ -116,13 +116,13 @@ impl<'a> Resolver<'a> {
         dialect: &'static dyn Dialect,
         declared: &'a Tables,
         live: &'a Live,
-        has_placement: bool,
+        placement: Option<&'a Placement>,
     ) -> Self {
         Self {
             dialect,
             declared,
             live,
-            has_placement,
+            placement,
             graph: Graph::default(),
             assumptions: Assumptions::default(),
             flaws: Flaws::default(),

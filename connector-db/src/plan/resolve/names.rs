@@ -22,6 +22,15 @@ impl<'a> Resolver<'a> {
         self.graph[table].declared.map_or(&[], |place| &self.declared.0[place].1.columns)
     }
 
+    /// The scopes with which the table lists these stored columns.
+    pub(super) fn scopes_of<'n>(
+        &self,
+        table: TableId,
+        columns: &'n [String],
+    ) -> impl Iterator<Item = String> + use<'a, 'n> {
+        self.fields(table).iter().filter(|field| columns.contains(&field.name)).flat_map(|field| field.scopes.clone())
+    }
+
     /// A column of the table that `at` has reached.
     pub(super) fn column(&mut self, at: &At, name: &str) -> Resolved<Value> {
         let Some(place) = self.graph[at.table].declared else { return self.stored_column(at, name) };
@@ -65,9 +74,7 @@ impl<'a> Resolver<'a> {
         if self.open.contains(&key) {
             return Err(self.flaw(&key, format!("{} is computed from itself", field.name)));
         }
-        if at.user != User::Rule {
-            self.needed.extend(field.scopes.iter().cloned());
-        }
+        self.needed.extend(field.scopes.iter().cloned());
         self.open.push(key.clone());
         let user = if at.user == User::Rule { User::Rule } else { User::Definition };
         let value = self.defined(&At { user, many: Many::None, ..at.clone() }, field);
@@ -185,15 +192,7 @@ impl<'a> Resolver<'a> {
     /// Takes a link on behalf of a tool, which then needs the scopes of the far table and of the columns that join the two.
     pub(super) fn follow(&mut self, at: &At, id: LinkId) -> Resolved<At> {
         let link = &self.graph[id];
-        let holder = link.holder();
-        let of_when = link.when.iter().map(|check| (holder, &self.graph[*check].value));
-        let joined = link.columns.iter().flat_map(|(through, key)| [(holder, through), (link.parent(), key)]);
-        let mut scopes = Vec::new();
-        for (table, value) in joined.chain(of_when) {
-            let is_used = |field: &&Field| value.columns().any(|(_, name)| name.as_str() == field.name);
-            scopes.extend(self.fields(table).iter().filter(is_used).flat_map(|field| field.scopes.clone()));
-        }
-        self.needed.extend(scopes);
+        self.needed.extend(link.scopes.iter().cloned());
         let next = At { table: link.to, path: [at.path.as_slice(), &[id]].concat(), ..at.clone() };
         self.enter(&next).map(|()| next)
     }

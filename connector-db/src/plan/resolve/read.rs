@@ -73,7 +73,7 @@ impl<'a> Resolver<'a> {
         plan.assumptions = std::mem::take(&mut self.assumptions);
         plan.scopes = std::mem::take(&mut self.needed);
         let uses_now = plan.values().any(|value| value.has(&|node| *node == Node::Now));
-        Plan { uses_now, is_placed: self.has_placement, ..plan }
+        Plan { uses_now, is_placed: self.placement.is_some(), ..plan }
     }
 
     fn shown(&mut self, at: &At, select: &Select) -> Vec<Shown> {
@@ -189,7 +189,9 @@ impl<'a> Resolver<'a> {
         let table = self.graph[at.table].table.clone();
         let own = if select.tenancy.is_none() { table.row_key() } else { table.primary_key() };
         let names = if select.key.is_empty() { own } else { &select.key };
-        let at = At { user: if select.key.is_empty() { User::Rule } else { User::Definition }, ..at.clone() };
+        // The order of the rows says something of their key.
+        self.needed.extend(self.scopes_of(at.table, names));
+        let at = At { user: if select.tenancy.is_some() { User::Definition } else { User::Tool }, ..at.clone() };
         let mut key = Vec::new();
         for (place, name) in names.iter().enumerate() {
             let value = if select.key.is_empty() { self.stored_column(&at, name) } else { self.column(&at, name) };

@@ -17,9 +17,9 @@ impl<'a> Resolver<'a> {
         if let Some(known) = self.ruled.get(&place) {
             return Ok(*known);
         }
-        // Its rules mean the same whatever was being worked out when a path first led here.
+        // Its rules mean the same whatever was being worked out when a path first led here, and need no scopes.
         let open = std::mem::take(&mut self.open);
-        let id = self.with_rules(place);
+        let (id, _) = self.apart(|resolver| resolver.with_rules(place));
         self.open = open;
         id
     }
@@ -58,7 +58,8 @@ impl<'a> Resolver<'a> {
                 let relation = Relation::new([&parent.through], "").key([&parent.key]);
                 let link = self.add_link("tenant", &parent.table, id, other, &relation, false);
                 self.graph.tables[other.0].rules[0] = Rules { conditions: conditions?, ..Rules::of(owner?) };
-                link.map(Owner::Via)
+                let owner = link.and_then(|link| self.follow(&At::new(id, User::Definition), link).and(self.via(link)));
+                self.note("tenant", owner)
             }),
         };
         // With a broken `tenant` the table stays nobody's, and the rest of the tool is still looked at.
@@ -127,7 +128,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn add_table(&mut self, name: &str, stored: &str, table: Arc<Table>, declared: Option<usize>) -> TableId {
-        let is_in_place = self.has_placement && table.name.as_str() == stored;
+        let is_in_place = self.placement.is_some() && table.name.as_str() == stored;
         let rules = vec![Rules::of(Owner::Nobody)];
         self.graph.tables.push(Ruled { name: name.into(), table, is_in_place, declared, rules });
         TableId(self.graph.tables.len() - 1)
@@ -140,14 +141,33 @@ impl<'a> Resolver<'a> {
                 let keys = &self.graph[id].table.foreign_keys;
                 if keys.iter().any(|key| key.sets_null && key.pairs().any(|(held, _)| held == column)) {
                     let leak = "so deleting a tenant would show its rows to all the others";
-                    return Err(format!("{column} is ON DELETE SET NULL, {leak}; it cannot be `shared_if_null`").into());
+                    return Err(format!(
+                        "{column} is ON DELETE SET NULL or SET DEFAULT, {leak}; it cannot be `shared_if_null`"
+                    )
+                    .into());
                 }
                 self.tenant_check(id, column).map(Owner::ColumnOrShared)
             }
-            Tenant::Via(relation) | Tenant::SharedWithParent(relation) => self.rule_link(id, relation).map(Owner::Via),
+            Tenant::Via(relation) => self.rule_link(id, relation).and_then(|link| self.via(link)),
+            Tenant::SharedWithParent(relation) => self.rule_link(id, relation).map(Owner::Via),
             Tenant::Placed => Ok(Owner::Placed),
             Tenant::Shared => Ok(Owner::Shared),
         }
+    }
+
+    /// A key in a tenant's schema is unique only there, so a reference from outside means a row in each of them.
+    fn via(&self, id: LinkId) -> Resolved<Owner> {
+        let (holder, parent) = (&self.graph[self.graph[id].holder()], &self.graph[self.graph[id].parent()]);
+        let has_schemas = self.placement.is_some_and(|placement| placement.schema.is_some());
+        if has_schemas && parent.is_in_place && !holder.is_in_place {
+            let (holder, parent) = (&holder.name, &parent.name);
+            return Err(format!(
+                "each tenant has a {parent} of its own with the same keys, and all share {holder}, so a row of that would go \
+                 to several of them; give {holder} a tenant column"
+            )
+            .into());
+        }
+        Ok(Owner::Via(id))
     }
 
     fn tenant_column(&mut self, key: &str, id: TableId, column: &str) -> Resolved<Owner> {
@@ -268,9 +288,12 @@ impl<'a> Resolver<'a> {
             return Err(self.flaw(&format!("{key}.key"), message));
         }
         self.assumptions.of(&self.graph, parent).add_key(unique);
-        let when = self.conditions(&format!("{key}.when"), &At::new(holder, User::Rule), &relation.when)?;
+        let (when, mut scopes) = self.apart(|resolver| {
+            resolver.conditions(&format!("{key}.when"), &At::new(holder, User::Rule), &relation.when)
+        });
+        scopes.extend(self.scopes_of(holder, &relation.through).chain(self.scopes_of(parent, unique)));
         let columns = through?.into_iter().zip(keys).collect();
-        self.graph.links.push(Link { name: name.into(), from, to, is_reverse, columns, when });
+        self.graph.links.push(Link { name: name.into(), from, to, is_reverse, columns, when: when?, scopes });
         Ok(LinkId(self.graph.links.len() - 1))
     }
 

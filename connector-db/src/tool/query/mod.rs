@@ -16,7 +16,7 @@ use crate::{
     Query, Schema, Select, SetupError,
     engine::Locks,
     model::Question,
-    plan::{Operand, Plan, Resolver, View},
+    plan::{Operand, Plan, View},
 };
 
 /// The most [words](crate::plan::Value::weight) of SQL that a call may come to. This bounds the work of writing it.
@@ -198,8 +198,7 @@ impl Asker {
             )));
         }
         let question = Question::deserialize(arguments).map_err(Error::internal)?;
-        let resolver = Resolver::new(shared.dialect, &shared.tables, &self.survey.live, shared.placer.is_some());
-        let (mut plan, mut values) = resolver.question(&question, view).map_err(mistakes)?;
+        let (mut plan, mut values) = shared.resolver(&self.survey.live).question(&question, view).map_err(mistakes)?;
         if !view.holds(&plan.scopes) {
             return Err(Error::internal("a call was planned with a name that its caller may not use"));
         }

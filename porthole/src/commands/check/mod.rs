@@ -85,7 +85,7 @@ async fn databases(loaded: &Loaded, options: &CheckOptions, problems: &mut Probl
         outcome
             .warnings
             .extend(passed_guards(&loaded.config, loader).iter().map(|warning| format!("{name}: {warning}")));
-        let source = Reviewed { name, schema, loader };
+        let source = Reviewed { config: &loaded.config, name, schema, loader };
         if let Err(error) = source.review(misfits.is_empty(), options, problems, outcome).await {
             problems.add(&path, error.detail());
         }
@@ -94,6 +94,7 @@ async fn databases(loaded: &Loaded, options: &CheckOptions, problems: &mut Probl
 
 /// A database that answers.
 struct Reviewed<'a> {
+    config: &'a Config,
     name: &'a str,
     schema: &'a Schema,
     loader: &'a Loader,
@@ -107,9 +108,9 @@ impl Reviewed<'_> {
         problems: &mut Problems,
         outcome: &mut Outcome,
     ) -> Result<(), Error> {
-        let Self { name, schema, loader } = *self;
+        let Self { config, name, schema, loader } = *self;
         let selects = &loader.selects();
-        let report = schema.report(selects).await?;
+        let report = schema.report(selects, &|text| config.spells_out(text)).await?;
         let all_fits = tools_fit && report.flaws.0.is_empty();
         problems.add_flaws(&format!("sources.{name}"), report.flaws);
         outcome.tables.extend(report.tables.into_iter().map(|table| Of { source: name.into(), what: table }));
@@ -127,6 +128,10 @@ impl Reviewed<'_> {
         }
         outcome.warnings.extend(reader(name, schema, selects).await?);
         if options.data {
+            let placement = config.sources.get(name).and_then(|source| source.placement.as_ref());
+            if placement.is_some_and(|placement| placement.schema.is_some() || placement.database.is_some()) {
+                outcome.sampled.push(name.into());
+            }
             let findings = schema.findings(selects).await?;
             outcome.warnings.extend(findings.iter().map(|finding| format!("{name}: {finding}")));
             outcome

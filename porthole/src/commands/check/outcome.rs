@@ -20,6 +20,9 @@ pub(super) struct Outcome {
     tokens: usize,
     /// Only with `--data`.
     pub(super) findings: Option<Vec<Of<Finding>>>,
+    /// The sources of which `--data` read only the sample's place.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) sampled: Vec<String>,
     pub(super) warnings: IndexSet<String>,
     pub(super) errors: IndexSet<String>,
 }
@@ -74,6 +77,9 @@ impl Outcome {
             .try_for_each(|warning| print(format!("warning: {}\n", warning.replace('\n', "\n    "))))?;
         if self.findings.as_ref().is_some_and(Vec::is_empty) {
             print("No row crosses tenants or belongs to none, and no place has two tenants.\n")?;
+        }
+        for source in &self.sampled {
+            print(format!("Of {source}, only the rows in the sample tenant's place were read.\n"))?;
         }
         let tokens = self.tokens;
         match self.tools.len() {

@@ -3,7 +3,7 @@
 use std::{fs, path::Path, time::Duration};
 
 use connector_core::Caller;
-use serde_json::json;
+use serde_json::{Value, json};
 use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
 
 use super::{print, serve::Server, tokens::sign};
@@ -14,6 +14,8 @@ use crate::{
 };
 
 const TENANTS: [&str; 3] = ["acme", "globex", "initech"];
+/// A question with a join and a total, as a model would put it to the query tool.
+const QUESTION: &str = r#"{"table":"order_lines","select":["product.name","sum(quantity * product.price) as spent"],"order_by":["spent desc"],"limit":2}"#;
 const TOKEN_LIFE: Duration = Duration::from_secs(24 * 3_600);
 
 pub(crate) async fn demo(listen: Option<Listen>) -> Result<(), Failure> {
@@ -31,21 +33,28 @@ pub(crate) async fn demo(listen: Option<Listen>) -> Result<(), Failure> {
     let (config, base) = (server.app.loaded.load().config.clone(), &server.app.public_url);
     let callers: Vec<Caller> = TENANTS
         .iter()
-        .map(|tenant| tenant.parse().map(Caller::new))
+        .map(|tenant| tenant.parse().map(|tenant| Caller::new(tenant).with_scopes(["admin"])))
         .collect::<Result<_, _>>()
         .map_err(Failure::failed)?;
 
-    print("A shop with three customers, each a tenant. The same call gives each its own rows:\n")?;
-    for caller in callers.iter().take(2) {
-        let result = server.app.toolbox.call(caller, "yearly_spending", "{}").await.map_err(Failure::failed)?;
-        print(format!("  yearly_spending as {}\n  {result}\n", caller.tenant()))?;
+    print(
+        "A shop with three customers, each a tenant. \"Which products did we spend most on?\" is one call of `query`:\n",
+    )?;
+    print(format!("  {QUESTION}\n\nIt gives each caller the answer from the rows that they may see:\n"))?;
+    let member =
+        Caller::new(callers[0].tenant().clone()).with_subject(Some("user-1".parse().map_err(Failure::failed)?));
+    for (who, caller) in [("an admin", &callers[0]), ("an admin", &callers[1]), ("a member", &member)] {
+        let result = server.app.toolbox.call(caller, "query", QUESTION).await.map_err(Failure::failed)?;
+        let page: Value = result.parse().map_err(Failure::failed)?;
+        print(format!("  {:19} {}", format!("{who} of {}", caller.tenant()), page["rows"]))?;
     }
     let token = sign(&config, &callers[0], TOKEN_LIFE)?;
     let entry = json!({ "type": "http", "url": format!("{base}mcp"), "headers": { "Authorization": format!("Bearer {token}") } });
-    print(format!("To be {}'s agent, paste this into an MCP client's config:\n", callers[0].tenant()))?;
+    print(format!("\nTo be the agent of {}'s admin, paste this into an MCP client's config:\n", callers[0].tenant()))?;
     print(format!("{:#}\n", json!({ "mcpServers": { "porthole": entry } })))?;
 
-    let engineer = |caller: Caller| sign(&config, &caller.with_server(true).with_scopes([INSPECT_SCOPE]), TOKEN_LIFE);
+    let engineer =
+        |caller: Caller| sign(&config, &caller.with_server(true).with_scopes(["admin", INSPECT_SCOPE]), TOKEN_LIFE);
     let tokens = callers.into_iter().map(engineer).collect::<Result<Vec<_>, _>>()?;
     print(format!("Or open the console, signed in:\n\n  {base}console#token={}\n", tokens.join("&token=")))?;
     print(format!("The config is {}, and edits take effect at once.\nPress Ctrl-C to stop.", file.display()))?;

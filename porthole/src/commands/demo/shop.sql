@@ -1,6 +1,7 @@
 CREATE TABLE products (id INTEGER PRIMARY KEY, name TEXT NOT NULL, price NUMERIC(8, 2) NOT NULL);
 CREATE TABLE orders (
-  id INTEGER PRIMARY KEY, customer TEXT NOT NULL, placed DATE NOT NULL, status TEXT NOT NULL, total NUMERIC(8, 2)
+  id INTEGER PRIMARY KEY, customer TEXT NOT NULL, buyer TEXT NOT NULL, placed DATE NOT NULL, status TEXT NOT NULL,
+  total NUMERIC(8, 2)
 );
 CREATE TABLE order_lines (
   id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL REFERENCES orders, product_id INTEGER NOT NULL REFERENCES products,
@@ -8,14 +9,16 @@ CREATE TABLE order_lines (
 );
 CREATE INDEX orders_by_customer ON orders (customer, placed);
 CREATE INDEX lines_by_order ON order_lines (order_id);
+CREATE INDEX lines_by_product ON order_lines (product_id);
 
 INSERT INTO products (name, price) VALUES
   ('Brass porthole', 189.00), ('Mooring rope, 20 m', 42.50), ('Fender', 27.90), ('Anchor light', 64.00),
   ('Bilge pump', 118.25), ('Teak oil', 16.75), ('Shackle', 4.20);
 
 WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 60)
-INSERT INTO orders (id, customer, placed, status)
+INSERT INTO orders (id, customer, buyer, placed, status)
 SELECT 1000 + i, CASE WHEN i % 5 IN (0, 2) THEN 'acme' WHEN i % 5 IN (1, 4) THEN 'globex' ELSE 'initech' END,
+  'user-' || (1 + i % 4),
   date('2025-01-06', '+' || (i * 11) || ' days'),
   CASE WHEN i > 56 THEN 'open' WHEN i % 13 = 0 THEN 'refunded' ELSE 'shipped' END
 FROM n;

@@ -1,27 +1,25 @@
 //! A draft from a database's schema.
 
-use std::collections::BTreeMap;
-
-use connector_core::{Error, Flaws};
-use connector_db::{Database, Schema, SetupError, Table};
-
-use super::{
-    Draft, Init, Target,
-    columns::Columns,
-    names::Names,
-    print, shell_word,
-    ways::{self, Tables, Verdict, Way, Ways},
-    yaml,
+use connector_core::Error;
+use connector_db::{
+    Database, Query, SetupError,
+    draft::{self, Places, Survey, Unclear, Wishes},
 };
-use crate::{failure::Failure, sources::Source, sources::Wanted};
+
+use super::{Draft, Init, Target, lists, print, shell_word, tables, yaml};
+use crate::{
+    failure::Failure,
+    sources::{Loaded, Source},
+};
 
 const PASSWORD: &str = "DATABASE_PASSWORD";
 const MAX_CANDIDATES: usize = 10;
-const HEADING: &str = "Drafted by `porthole init`. Each tool below is a read that an agent may make as one tenant. Delete the \
-    tools and columns that a tenant should not see, and say in each description what the rows mean.";
+const HEADING: &str = "Drafted by `porthole init`. An agent may read the tables and columns below, as one tenant. Delete what a \
+    tenant should not see, add `visible` rules where its users see different rows, and say in each description what a row is.";
+const QUERY_TOOLS: &str = "query: { source: db, query: all }\ndescribe: { source: db, describe: query }\n";
 
 pub(super) async fn draft(target: &Target, url: &str, request: &Init) -> Result<Draft, Failure> {
-    request.only("tenant-column", "a database")?;
+    request.only("tenant-column query tables shared", "a database")?;
     let (url, password) = match url.strip_prefix("sqlite://").or(url.strip_prefix("sqlite:")) {
         Some(file) if !file.is_empty() && !file.starts_with(':') => {
             (format!("sqlite:{}", target.relative(file)?), None)
@@ -33,7 +31,7 @@ pub(super) async fn draft(target: &Target, url: &str, request: &Init) -> Result<
     let Some(Source::Database(database)) = target.load(&head, secret.as_ref())?.sources.swap_remove("db") else {
         return Err(Failure::wrong("this is no database URL"));
     };
-    let draft = from_schema(target, &database, &head, secret.as_ref(), request.tenant_column.as_deref()).await;
+    let draft = from_schema(target, &database, &head, secret.as_ref(), request).await;
     database.close().await;
     Ok(Draft { variable: secret.map(|(name, _)| name), ..draft? })
 }
@@ -66,64 +64,64 @@ async fn from_schema(
     database: &Database,
     head: &str,
     secret: Option<&(&str, String)>,
-    column: Option<&str>,
+    request: &Init,
 ) -> Result<Draft, Failure> {
-    let schema = database.schema();
-    let (tables, mut unfit) = read(&schema).await?;
-    let ways = Ways::new(&tables, tenant_column(&tables, column)?);
-
-    // The database has the last word on each tool, as it has in `check`.
-    let (first, mut refused) = (Layout::new(&tables, &ways, &unfit), Vec::new());
-    let loaded = target.load(&first.text(head), secret)?;
-    for Wanted { name: tool, read, .. } in loaded.loaders.values().flat_map(|loader| &loader.wanted) {
-        let Some(select) = read.select() else { continue };
-        match schema.tool(tool, "A draft.", select).await {
-            Ok(_) => {}
-            Err(SetupError::Unavailable(error)) => return Err(unreachable(&error)),
-            Err(SetupError::Invalid(flaws)) => {
-                refused.extend(first.exposed.get(tool).map(|table| (table.to_string(), flaws.to_string())));
-            }
-        }
-    }
-    unfit.extend(refused);
-    let layout = Layout::new(&tables, &ways, &unfit);
-    Ok(Draft { text: layout.text(head), summary: layout.summary(), ..Draft::default() })
-}
-
-/// Every table, and why the rest cannot be read. One broken view does not take the others with it.
-async fn read(schema: &Schema) -> Result<(Tables, BTreeMap<String, String>), Failure> {
-    let (mut tables, mut unfit) = (Tables::new(), BTreeMap::new());
-    for name in schema.names().await.map_err(|error| unreachable(&error))? {
-        match schema.table(&name).await.map_err(SetupError::from) {
-            Ok(Some(table)) => drop(tables.insert(name, table)),
-            Ok(None) => drop(unfit.insert(name, "its columns cannot be read".into())),
-            Err(SetupError::Invalid(flaws)) => drop(unfit.insert(name, flaws.to_string())),
-            Err(SetupError::Unavailable(error)) => return Err(unreachable(&error)),
-        }
-    }
-    if tables.is_empty() {
+    let survey = database.schema().survey().await.map_err(|error| unreachable(&error))?;
+    if survey.is_empty() {
         return Err(Failure::failed("the database has no tables that this account can read"));
     }
-    Ok((tables, unfit))
+    let mut wishes = Wishes::default();
+    (wishes.tenant_column, wishes.tables, wishes.shared) =
+        (request.tenant_column.clone(), request.tables.clone(), request.shared.clone());
+    // The database has the last word on each table, as it has in `check`. One that it refuses may take others' ways with it.
+    loop {
+        let draft = survey.draft(&wishes).or_else(|unclear| explain(&survey, &unclear))?;
+        let text = text(head, &draft, request.query);
+        let loaded = target.load(&text, secret)?;
+        let refused = refusals(&loaded, &draft).await;
+        loaded.close().await;
+        match refused? {
+            refused if refused.is_empty() => {
+                let tenant_id =
+                    draft.places.as_ref().map(|places| format!("the {{tenant}} of a schema {}", places.schema));
+                return Ok(Draft { text, summary: summary(&draft), tenant_id, ..Draft::default() });
+            }
+            refused => wishes.unfit.extend(refused),
+        }
+    }
+}
+
+/// The tables of a draft that do not fit their database, each with the reason.
+async fn refusals(loaded: &Loaded, draft: &draft::Draft) -> Result<Vec<(String, String)>, Failure> {
+    let Some(Source::Database(database)) = loaded.sources.get("db").filter(|_| has_tables(draft)) else {
+        return Ok(Vec::new());
+    };
+    let losses = match database.schema().query_report(&Query::all()).await {
+        Ok(report) => report.losses,
+        Err(SetupError::Unavailable(error)) => return Err(unreachable(&error)),
+        Err(SetupError::Invalid(flaws)) => {
+            return Err(Failure::failed(yaml::line(&format!("the draft does not fit the database: {flaws}"))));
+        }
+    };
+    let refusal = |(name, flaws): (String, connector_core::Flaws)| {
+        let table = draft.tables.iter().find(|table| table.name == name)?;
+        Some((table.found_as.clone(), flaws.0.into_iter().next()?.message))
+    };
+    Ok(losses.into_iter().filter_map(refusal).collect())
+}
+
+fn has_tables(draft: &draft::Draft) -> bool {
+    draft.tables.iter().any(|table| table.is_sure() && !table.columns.is_empty())
 }
 
 fn unreachable(error: &Error) -> Failure {
     Failure::failed(format!("the database cannot be reached: {}", error.detail()))
 }
 
-/// The column that was asked for, if it can be the tenant's. Otherwise, prints those that can.
-fn tenant_column<'a>(tables: &Tables, wanted: Option<&'a str>) -> Result<&'a str, Failure> {
-    let all = || tables.values().flat_map(|table| &table.columns).map(|column| column.name.as_str());
-    let problem = match wanted.map(|wanted| (wanted, all().filter(|name| name.eq_ignore_ascii_case(wanted)).count())) {
-        None => "name the column that holds the tenant's id with --tenant-column".into(),
-        Some((wanted, 0)) => format!("no table has a column {wanted}; {}", Flaws::hint(wanted, all())),
-        Some((wanted, 2..)) if wanted.eq_ignore_ascii_case("id") => {
-            format!("{wanted} means something else in each table; name the column that points at the tenant")
-        }
-        Some((wanted, _)) => return Ok(wanted),
-    };
-    let candidates = ways::candidates(tables);
-    if !candidates.is_empty() {
+/// Where the tenant column is the trouble, prints those that can be it.
+fn explain<T>(survey: &Survey, unclear: &Unclear) -> Result<T, Failure> {
+    let candidates = survey.candidates();
+    if matches!(unclear, Unclear::TenantColumn(_)) && !candidates.is_empty() {
         print("Columns that may hold the tenant, the likeliest first:\n")?;
         for (column, holders) in candidates.iter().take(MAX_CANDIDATES) {
             let more = if holders.len() > 5 { format!(" and {} more", holders.len() - 5) } else { String::new() };
@@ -132,113 +130,58 @@ fn tenant_column<'a>(tables: &Tables, wanted: Option<&'a str>) -> Result<&'a str
         }
         print("")?;
     }
-    Err(Failure::wrong(yaml::line(&problem)))
+    Err(Failure::wrong(yaml::line(&unclear.to_string())))
 }
 
-/// Where each table stands in the draft.
-#[derive(Default)]
-struct Layout<'a> {
-    /// The table of each tool.
-    exposed: BTreeMap<String, &'a str>,
-    tools: Vec<String>,
-    /// Tables that are drafted as comments, with these.
-    doubtful: Vec<(&'a str, String)>,
-    unfit: Vec<(&'a str, &'a str)>,
-    without_way: Vec<&'a str>,
+fn text(head: &str, draft: &draft::Draft, has_query: bool) -> String {
+    let (sure, doubtful): (Vec<_>, Vec<_>) = draft.tables.iter().partition(|table| table.is_sure());
+    let entries: Vec<String> = sure.into_iter().chain(doubtful).map(tables::entry).collect();
+    let source =
+        draft.places.as_ref().map(placement).unwrap_or_default() + &yaml::section("tables", &entries.join("\n"));
+    let tools = match (has_query, has_tables(draft)) {
+        (false, _) => lists::tools(draft),
+        (true, true) => QUERY_TOOLS.into(),
+        (true, false) => yaml::prefixed("# ", QUERY_TOOLS),
+    };
+    let mut parts = vec![head.to_owned() + &yaml::prefixed("    ", &source), yaml::section("tools", &tools)];
+    parts.extend(draft.unfit.iter().map(|(name, why)| yaml::comment(&format!("{name} is not exposed: {why}"))));
+    if !draft.without_way.is_empty() {
+        let why =
+            "Not exposed, as nothing leads from them to a tenant. Name those that all tenants may read with --shared:";
+        parts.push(yaml::comment(why) + &yaml::comment(&draft.without_way.join(", ")));
+    }
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n")
 }
 
-impl<'a> Layout<'a> {
-    fn new(tables: &'a Tables, ways: &Ways<'a>, unfit: &'a BTreeMap<String, String>) -> Self {
-        let unfit_ones = unfit.iter().map(|(name, why)| (name.as_str(), why.as_str())).collect();
-        let (mut layout, mut names) = (Self { unfit: unfit_ones, ..Self::default() }, Names::default());
-        for (name, table) in tables.iter().filter(|(name, _)| !unfit.contains_key(*name)) {
-            let columns = Columns::new(table, ways.own(table).map(|column| column.name.as_str()), tables);
-            let mut tool = |tenant: String, more: &str| {
-                let (description, table) = (yaml::text(&columns.description()), yaml::text(name));
-                let body =
-                    format!("source: db\ndescription: {description}\ntable: {table}\n{tenant}{}{more}", columns.keys());
-                let tool = names.give(&format!("list {name}"), "list");
-                (yaml::section(&tool, &body), tool)
-            };
-            match ways.verdict(name, table) {
-                Verdict::NoWay => layout.without_way.push(name),
-                _ if columns.shown.is_empty() => {
-                    layout.unfit.push((name, "all its columns are binary, are vectors or look secret"))
-                }
-                Verdict::Sure(way) => {
-                    let (text, tool) = tool(caveats(table, &way) + &tenant(&way), &columns.lookups(name, ways, tables));
-                    layout.tools.push(text);
-                    layout.exposed.insert(tool, name);
-                }
-                Verdict::Doubtful { choices, reason, unusable } => {
-                    // With several, each stays a comment once the tool is uncommented, so that one has to be chosen.
-                    let choose = "uncomment the tool, and then the one `tenant` that says whose a row is";
-                    let (prefix, advice) = match (choices.len(), unusable.join(" or ")) {
-                        (1, other) if other.is_empty() => ("", "If this is right, uncomment it.".into()),
-                        (_, other) if other.is_empty() => ("# ", format!("To expose it, {choose}.")),
-                        (_, other) => (
-                            "# ",
-                            format!(
-                                "If {other} says whose a row is, it needs a view that has the tenant column, and what \
-                                 is below would leak. Only otherwise, {choose}."
-                            ),
-                        ),
-                    };
-                    let (text, _) = tool(yaml::prefixed(prefix, &choices.iter().map(tenant).collect::<String>()), "");
-                    let why = yaml::comment(&format!("{name} is not exposed: {reason}. {advice}"));
-                    layout.doubtful.push((name, why + &yaml::prefixed("# ", &text)));
-                }
-            }
-        }
-        layout
+fn placement(places: &Places) -> String {
+    let mut keys =
+        vec![format!("schema: {}", yaml::text(&places.schema)), format!("sample: {}", yaml::text(&places.sample))];
+    let mut note = format!("{} schemas have the same tables, so each is taken for one tenant's.", places.count);
+    if let Some(directory) = &places.directory {
+        keys.push(format!(
+            "directory: {{ table: {}, key: {} }}",
+            yaml::text(&directory.table),
+            yaml::text(&directory.key)
+        ));
+        note += " A tenant's id is the name of its schema, and must be in the directory.";
     }
-
-    fn text(&self, head: &str) -> String {
-        let tools: Vec<&str> =
-            self.tools.iter().chain(self.doubtful.iter().map(|(_, text)| text)).map(String::as_str).collect();
-        let mut parts = vec![head.to_owned(), yaml::section("tools", &tools.join("\n"))];
-        parts.extend(self.unfit.iter().map(|(name, why)| yaml::comment(&format!("{name} is not exposed: {why}"))));
-        if !self.without_way.is_empty() {
-            let why = "Not exposed, as they neither have the tenant column nor one foreign key to a unique key of a table that has it:";
-            parts.push(yaml::comment(why) + &yaml::comment(&self.without_way.join(", ")));
-        }
-        parts.retain(|part| !part.is_empty());
-        parts.join("\n")
-    }
-
-    fn summary(&self) -> String {
-        let groups: [(&str, Vec<&str>); 4] = [
-            ("Tools", self.exposed.keys().map(String::as_str).collect()),
-            ("Drafted as comments, for you to decide", self.doubtful.iter().map(|(name, _)| *name).collect()),
-            ("Not exposed, for a reason that the draft gives", self.unfit.iter().map(|(name, _)| *name).collect()),
-            ("Not exposed, with no way to a tenant", self.without_way.clone()),
-        ];
-        let filled = groups.iter().enumerate().filter(|(place, (_, names))| *place == 0 || !names.is_empty());
-        filled
-            .map(|(_, (title, names))| format!("{title} ({}): {}\n", names.len(), yaml::line(&names.join(", "))))
-            .collect()
-    }
+    yaml::comment(&note) + &yaml::map("placement", keys)
 }
 
-fn tenant(way: &Way<'_>) -> String {
-    match *way {
-        Way::Column("shared") => "tenant: { column: shared }\n".into(),
-        Way::Column(column) => format!("tenant: {}\n", yaml::text(column)),
-        Way::Parent(link, column) => {
-            let [through, table, key, column] = [&link.column, &link.table, &link.key, column].map(yaml::text);
-            format!("tenant: {{ through: {through}, table: {table}, key: {key}, column: {column} }}\n")
-        }
-    }
-}
-
-fn caveats(table: &Table, way: &Way<'_>) -> String {
-    match way {
-        _ if table.is_view => {
-            yaml::comment("A view: check that it joins in no other tenant's data and renames no secret.")
-        }
-        Way::Parent(key, _) if table.column(&key.column).is_some_and(|column| column.nullable) => {
-            yaml::comment(&format!("A row whose {} is NULL is shown to nobody.", key.column))
-        }
-        _ => String::new(),
-    }
+fn summary(draft: &draft::Draft) -> String {
+    let names = |is_sure: bool| {
+        let tables = draft.tables.iter().filter(|table| table.is_sure() == is_sure && !table.columns.is_empty());
+        tables.map(|table| table.name.as_str()).collect()
+    };
+    let groups: [(&str, Vec<&str>); 4] = [
+        ("Tables", names(true)),
+        ("Drafted as comments, for you to decide", names(false)),
+        ("Not exposed, for a reason that the draft gives", draft.unfit.iter().map(|(name, _)| name.as_str()).collect()),
+        ("Not exposed, with no way to a tenant", draft.without_way.iter().map(String::as_str).collect()),
+    ];
+    let filled = groups.iter().enumerate().filter(|(place, (_, names))| *place == 0 || !names.is_empty());
+    filled
+        .map(|(_, (title, names))| format!("{title} ({}): {}\n", names.len(), yaml::line(&names.join(", "))))
+        .collect()
 }

@@ -100,7 +100,7 @@ fn pin(
         lock.insert(NAME, definition.clone());
     }
     let summary = Lockfile::default().changes(&lock).iter().map(ToString::to_string).collect();
-    Ok(Draft { text: upstream::config(HEADING, NAME, source, &tools), lock: Some(lock), summary, variable: None })
+    Ok(Draft { text: upstream::config(HEADING, NAME, source, &tools), lock: Some(lock), summary, ..Draft::default() })
 }
 
 fn tenancy(placement: &Placement) -> Tenancy {

@@ -2,14 +2,14 @@
 //!
 //! A draft is loaded by the same code as any config before it is written, and nothing is ever overwritten.
 
-mod columns;
 mod database;
+mod lists;
 mod mcp;
 mod names;
 mod openapi;
+mod tables;
 mod target;
 mod upstream;
-mod ways;
 mod yaml;
 
 use std::{env, path::Path};
@@ -38,6 +38,15 @@ pub(crate) struct Init {
     /// The column that holds the tenant's id. Without it, candidates are listed
     #[arg(long, value_name = "COLUMN", help_heading = "Databases")]
     tenant_column: Option<String>,
+    /// Add the tools `query` and `describe`, in place of one that lists each table
+    #[arg(long, help_heading = "Databases")]
+    query: bool,
+    /// Draft only these tables
+    #[arg(long, value_name = "TABLE,...", value_delimiter = ',', help_heading = "Databases")]
+    tables: Vec<String>,
+    /// Reference tables, whose every row is every tenant's
+    #[arg(long, value_name = "TABLE,...", value_delimiter = ',', help_heading = "Databases")]
+    shared: Vec<String>,
     /// List only what has all of these words
     #[arg(long, value_name = "WORDS", conflicts_with = "tools", help_heading = UPSTREAMS)]
     search: Option<String>,
@@ -77,6 +86,8 @@ struct Draft {
     summary: String,
     /// The variable that took the place of a password.
     variable: Option<&'static str>,
+    /// What a tenant's id is, where no column says.
+    tenant_id: Option<String>,
 }
 
 pub(crate) async fn init(file: &Path, request: &Init) -> Result<(), Failure> {
@@ -106,6 +117,9 @@ impl Init {
     fn only(&self, allowed: &str, whom: &str) -> Result<(), Failure> {
         let options = [
             ("tenant-column", self.tenant_column.is_some()),
+            ("query", self.query),
+            ("tables", !self.tables.is_empty()),
+            ("shared", !self.shared.is_empty()),
             ("search", self.search.is_some()),
             ("tool", !self.tools.is_empty()),
             ("tenant-in", self.tenant_in.is_some()),
@@ -135,7 +149,8 @@ fn next_steps(file: &Path, draft: &Draft, request: &Init) -> String {
     let password = draft
         .variable
         .map(|name| format!("  read -rs {name} && export {name}   # type the password as the URL spells it\n"));
-    let id = request.tenant_column.as_ref().map_or("a tenant's id".into(), |column| format!("a value of {column}"));
+    let of_column = request.tenant_column.as_ref().map(|column| format!("a value of {column}"));
+    let id = draft.tenant_id.clone().or(of_column).unwrap_or("a tenant's id".into());
     let url = format!("http://{}/mcp", Listen::default().0);
     let entry = json!({ "type": "http", "url": url, "headers": { "Authorization": "Bearer TOKEN" } });
     format!(

@@ -1,58 +1,11 @@
-//! The words in a name, what they suggest, and legal names made of them.
+//! Legal names for tools and arguments, made of other people's.
 
 use std::collections::HashSet;
 
-/// These mark a secret only as a whole word: not in `monkey`, `shipping` or `basalt`.
-const SECRET_WORDS: &str = "key pass pw pwd pin salt digest otp totp cvv cvc ssn jwt bearer cookie hashed encrypted \
-    mnemonic authorization dsn cred pem seed iban hmac pkcs keystore keypair kubeconfig";
-/// These also do at the end of one, as in `accesstoken`, but not in `secretary` or `hashtag`.
-const SECRET_ENDINGS: &str = "secret token hash hashes credential passphrase passcode apikey accesskey privatekey \
-    secretkey authkey licensekey connectionstring cardnumber creditcard";
-/// A word of the first list makes a secret of one of the second.
-const SECRET_PAIRS: [(&str, &str); 5] = [
-    (
-        "recovery backup reset verification confirmation activation invite invitation auth access security mfa login",
-        "code",
-    ),
-    ("connection conn", "string str"),
-    ("connection conn database db jdbc postgres mysql redis mongo mongodb amqp smtp broker", "url uri"),
-    ("webhook hook signed presigned magic invite invitation reset", "url uri link"),
-    ("card cc account routing security", "number num no"),
-];
+use connector_db::draft::words;
+
 /// Leaves room for a number within the 64 characters of a tool's or an argument's name.
 const MAX_STEM: usize = 58;
-
-/// The words of `snake_case`, `camelCase` or `HTTPHeader2`, in lower case.
-pub(super) fn words(name: &str) -> Vec<String> {
-    let characters: Vec<char> = name.chars().collect();
-    let mut spaced = String::new();
-    for (place, c) in characters.iter().enumerate() {
-        let before = place.checked_sub(1).map_or(' ', |place| characters[place]);
-        let lower_follows = characters.get(place + 1).is_some_and(|next| next.is_lowercase());
-        if c.is_uppercase() && (!before.is_uppercase() || lower_follows) {
-            spaced.push(' ');
-        }
-        spaced.extend(c.to_lowercase());
-    }
-    spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(Into::into).collect()
-}
-
-/// Whether `name` has one of the words in `among`, in the plural or with a number too.
-pub(super) fn has_word(name: &str, among: &str) -> bool {
-    stems(name).any(|stem| among.split(' ').any(|word| word == stem))
-}
-
-pub(super) fn looks_secret(name: &str) -> bool {
-    name.to_lowercase().contains("passw")
-        || has_word(name, SECRET_WORDS)
-        || stems(name).any(|stem| SECRET_ENDINGS.split(' ').any(|ending| stem.ends_with(ending)))
-        || SECRET_PAIRS.iter().any(|(one, other)| has_word(name, one) && has_word(name, other))
-}
-
-fn stems(name: &str) -> impl Iterator<Item = String> {
-    let parts: Vec<String> = words(name).iter().flat_map(|word| word.split(char::is_numeric).map(Into::into)).collect();
-    parts.into_iter().flat_map(|part| [part.strip_suffix('s').unwrap_or(&part).to_owned(), part])
-}
 
 /// Hands out names that are legal for tools and for arguments, each once.
 #[derive(Default)]
@@ -72,22 +25,5 @@ impl Names {
             given = format!("{stem}_{number}");
         }
         given
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn secrets_are_told_by_their_words() {
-        let secret = "password Password2 password_hash passwordhash apiKey APIKey APIKEY api_keys key accesstoken \
-                      client_secret md5hash pass pin recovery_codes sha256_digest";
-        for name in secret.split(' ') {
-            assert!(looks_secret(name), "{name}");
-        }
-        for name in "monkey keyboard hashtag secretary shipping passenger postal_code keywords address".split(' ') {
-            assert!(!looks_secret(name), "{name}");
-        }
     }
 }

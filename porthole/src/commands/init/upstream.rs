@@ -5,7 +5,9 @@ use std::{convert::Infallible, net::IpAddr, str::FromStr};
 use connector_core::Flaws;
 use url::Url;
 
-use super::{Init, Target, filled, names::looks_secret, print, yaml};
+use connector_db::draft::looks_secret;
+
+use super::{Init, Target, filled, print, yaml};
 use crate::failure::Failure;
 
 const MAX_SUMMARY: usize = 100;

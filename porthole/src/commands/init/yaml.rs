@@ -42,7 +42,12 @@ pub(super) fn comment(text: &str) -> String {
 
 /// `key: [a, b]`, wrapped.
 pub(super) fn list(key: &str, items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    flow(key, ["[", "]"], items.into_iter().map(|item| text(item.as_ref())).collect())
+    self::items(key, items.into_iter().map(|item| text(item.as_ref())).collect())
+}
+
+/// The same, from items that are YAML already.
+pub(super) fn items(key: &str, items: Vec<String>) -> String {
+    flow(key, ["[", "]"], items)
 }
 
 /// `key: { a: 1, b: 2 }`, wrapped, from entries that are YAML already.

@@ -1,0 +1,116 @@
+//! Tells schemas that are tenants' from those that divide one application.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    Found,
+    words::{has_word, words},
+};
+use crate::{Directory, Kind};
+
+/// Schemas that begin with such a word are copies or parts of the data, and no tenant's.
+const NO_TENANTS: &str =
+    "shard partition part region archive backup bak snapshot copy old history year v version test staging";
+const DIRECTORIES: &str = "tenant account organization organisation org company workspace site customer client";
+/// Columns that may name a tenant's schema, the likeliest first.
+const SCHEMA_COLUMNS: [&str; 7] = ["schemaname", "schema", "tenant", "tenantname", "database", "subdomain", "slug"];
+
+/// Where each tenant's schema seems to be.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Places {
+    /// With `{tenant}` in it.
+    pub schema: String,
+    /// The tenant whose schema was read.
+    pub sample: String,
+    /// The table that lists the tenants, which a pattern of `{tenant}` alone needs.
+    pub directory: Option<Directory>,
+    /// How many schemas there are.
+    pub count: usize,
+}
+
+/// Schemas with the same tables.
+pub(super) struct Twins {
+    pub(super) schemas: BTreeSet<String>,
+    /// One of those with the most usual set of tables.
+    pub(super) sample: String,
+    /// What all their names begin and end with, up to a separator.
+    prefix: String,
+    suffix: String,
+}
+
+impl Twins {
+    /// `names` are those of all tables. Only one that is not in the default schema has its schema before it.
+    pub(super) fn among(names: &[String]) -> Option<Self> {
+        let mut schemas = BTreeMap::<&str, BTreeSet<&str>>::new();
+        for (schema, table) in names.iter().filter_map(|name| name.split_once('.')) {
+            schemas.entry(schema).or_default().insert(table);
+        }
+        let mut alike = BTreeMap::<&BTreeSet<&str>, Vec<&str>>::new();
+        schemas.iter().for_each(|(schema, tables)| alike.entry(tables).or_default().push(schema));
+        let (usual, same) = alike.into_iter().max_by_key(|(tables, same)| (same.len(), tables.len()))?;
+        // A tenant may be some migrations ahead of the others, or behind.
+        let is_near = |tables: &BTreeSet<&str>| 2 * tables.intersection(usual).count() > tables.union(usual).count();
+        let mut twins: BTreeSet<&str> =
+            schemas.iter().filter(|(_, tables)| is_near(tables)).map(|(schema, _)| *schema).collect();
+        if twins.len() < 2 {
+            return None;
+        }
+        let basis: Vec<&str> = if same.len() > 1 { same.clone() } else { twins.iter().copied().collect() };
+        let sample = same[0];
+        let mut cuts = sample.match_indices(['_', '-']).map(|(place, _)| place);
+        let all = |fits: &dyn Fn(&str) -> bool| basis.iter().all(|schema| fits(schema));
+        // A word marks a pattern, where the start of a UUID would not.
+        let is_word = |part: &str| part.chars().all(|c| c.is_alphabetic() || "_-".contains(c));
+        let starts = cuts
+            .clone()
+            .map(|place| &sample[..=place])
+            .find(|start| is_word(start) && all(&|schema| schema.starts_with(start)));
+        let letters = &sample[..sample.find(|c: char| c.is_ascii_digit()).unwrap_or(0)];
+        let numbered = all(&|schema| schema.strip_prefix(letters).is_some_and(|rest| rest.parse::<u64>().is_ok()))
+            .then_some(letters);
+        let prefix = numbered.filter(|letters| is_word(letters)).or(starts).unwrap_or_default();
+        let ends = cuts.next_back().filter(|place| *place > prefix.len()).map(|place| &sample[place..]);
+        let suffix = ends.filter(|end| is_word(end) && all(&|schema| schema.ends_with(end))).unwrap_or_default();
+        let has_pattern = !prefix.is_empty() || !suffix.is_empty();
+        twins.extend(
+            schemas.keys().filter(|schema| has_pattern && schema.starts_with(prefix) && schema.ends_with(suffix)),
+        );
+        let schemas = twins.into_iter().map(Into::into).collect();
+        Some(Self { schemas, sample: sample.into(), prefix: prefix.into(), suffix: suffix.into() })
+    }
+
+    /// # Errors
+    /// With why the schemas cannot be drafted as tenants'.
+    pub(super) fn places(&self, found: &Found) -> Result<Places, String> {
+        let Self { prefix, suffix, sample, .. } = self;
+        let (count, schema) = (self.schemas.len(), format!("{prefix}{{tenant}}{suffix}"));
+        if has_word(prefix, NO_TENANTS) || has_word(suffix, NO_TENANTS) {
+            return Err(format!(
+                "the {count} schemas {prefix}*{suffix} have the same tables, and do not seem to be tenants'"
+            ));
+        }
+        let directory = if prefix.is_empty() && suffix.is_empty() {
+            let why = "have the same tables. Their names have no pattern, so a `placement` needs a `directory`, and no table looks like one";
+            Some(directory(found).ok_or(format!("{count} schemas {why}"))?)
+        } else {
+            None
+        };
+        let sample = sample.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix)).unwrap_or(sample).into();
+        Ok(Places { schema, sample, directory, count })
+    }
+}
+
+/// A table of tenants in the default schema, with a column that may hold their schemas' names.
+fn directory(found: &Found) -> Option<Directory> {
+    let is_of_tenants = |name: &str| {
+        !name.contains('.') && words(name).last().is_some_and(|last| has_word(&last.replace("ies", "y"), DIRECTORIES))
+    };
+    SCHEMA_COLUMNS.iter().find_map(|wanted| {
+        found.iter().filter(|(name, _)| is_of_tenants(name)).find_map(|(name, table)| {
+            let mut texts = table.columns.iter().filter(|column| matches!(column.kind, Kind::Text | Kind::Uuid));
+            let column = texts.find(|column| words(column.name.as_str()).concat() == *wanted)?.name.to_string();
+            Some(Directory { table: format!("{}.{name}", table.schema), key: column.clone(), column })
+        })
+    })
+}

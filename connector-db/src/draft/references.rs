@@ -1,0 +1,128 @@
+//! The references from one table to others: those with a foreign key, and those that only a name suggests.
+
+use std::mem::discriminant;
+
+use super::{
+    Found,
+    words::{ID_WORDS, is_singular_of, stem, words},
+};
+use crate::{Column, ForeignKey, Table};
+
+/// Beside `NAME_id`, a `NAME_type` says which table it points at.
+const TYPE_WORDS: &str = "type kind class model table";
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Reference {
+    pub(super) through: Vec<String>,
+    pub(super) table: String,
+    pub(super) key: Vec<String>,
+    pub(super) is_declared: bool,
+}
+
+impl Reference {
+    pub(super) fn declared(key: &ForeignKey) -> Self {
+        let (through, there) = key.pairs().map(|(here, there)| (here.to_owned(), there.to_owned())).unzip();
+        Self { through, table: key.table.clone(), key: there, is_declared: true }
+    }
+
+    pub(super) fn label(&self) -> String {
+        self.through.join(" + ")
+    }
+
+    /// With a key that is not unique, one row could have parents in several tenants.
+    pub(super) fn leads_to_one(&self, found: &Found) -> bool {
+        found.get(&self.table).is_some_and(|parent| parent.is_key(&self.key))
+    }
+}
+
+/// The columns of a table that are in no foreign key.
+pub(super) fn loose_columns(table: &Table) -> impl Iterator<Item = &Column> {
+    let is_declared = |name: &str| table.foreign_keys.iter().flat_map(ForeignKey::pairs).any(|pair| pair.0 == name);
+    table.columns.iter().filter(move |column| !is_declared(column.name.as_str()))
+}
+
+/// Whether another column says which table this one points at. Django's generic relations have `object_id`.
+pub(super) fn is_polymorphic(table: &Table, column: &str) -> bool {
+    let is_beside = |own: &Vec<String>| {
+        table.columns.iter().any(|other| stem(other.name.as_str(), TYPE_WORDS).as_ref() == Some(own))
+    };
+    stem(column, ID_WORDS).is_some_and(|own| own == ["object"] || is_beside(&own))
+}
+
+/// Finds references by their names.
+pub(super) struct Guesser<'a> {
+    found: &'a Found,
+    /// What the names of all tables begin with, as `wp_` does in some schemas.
+    prefix: String,
+    tenant_column: Option<&'a str>,
+}
+
+impl<'a> Guesser<'a> {
+    pub(super) fn new(found: &'a Found, tenant_column: Option<&'a str>) -> Self {
+        let names: Vec<String> = found.values().map(|table| words(table.name.as_str()).concat()).collect();
+        let shared = |length: &usize| {
+            names.iter().all(|name| name.len() > *length && name.get(..*length) == names[0].get(..*length))
+        };
+        let length = (1..8).take_while(shared).last().filter(|_| names.len() > 2).unwrap_or(0);
+        let prefix = names.first().and_then(|name| name.get(..length)).unwrap_or_default().into();
+        Self { found, prefix, tenant_column }
+    }
+
+    /// The foreign keys of a table, and then each reference that one other table fits better than any.
+    pub(super) fn references(&self, table: &Table) -> Vec<Reference> {
+        let loose = loose_columns(table).filter(|column| !is_polymorphic(table, column.name.as_str()));
+        table
+            .foreign_keys
+            .iter()
+            .map(Reference::declared)
+            .chain(loose.filter_map(|column| self.guess(table, column)))
+            .collect()
+    }
+
+    fn guess(&self, table: &Table, column: &Column) -> Option<Reference> {
+        let mut fitting: Vec<_> =
+            self.found.iter().filter_map(|(name, other)| self.fit(table, column, name, other)).collect();
+        fitting.sort_by_key(|(rank, _)| std::cmp::Reverse(*rank));
+        let is_clear = fitting.get(1).is_none_or(|(second, _)| *second < fitting[0].0);
+        fitting.into_iter().next().filter(|_| is_clear).map(|(_, reference)| reference)
+    }
+
+    /// How well `column` fits as a reference to `other`: by how much of its name says so, and by being in the same schema.
+    fn fit(&self, table: &Table, column: &Column, name: &str, other: &Table) -> Option<((usize, bool), Reference)> {
+        let is_tenant = |name: &String| self.tenant_column.is_some_and(|tenant| name.eq_ignore_ascii_case(tenant));
+        // A key such as (project_id, id) is completed by the tenant column of the table that points at it.
+        let (tenant, own): (Vec<&String>, Vec<&String>) = match other.primary_key() {
+            [only] => (Vec::new(), vec![only]),
+            several => several.iter().partition(|name| is_tenant(name)),
+        };
+        let ([key], here) = (own.as_slice(), column.name.as_str()) else { return None };
+        let is_own_key = table.is(other) && here == *key;
+        if is_own_key
+            || discriminant(&column.kind) != discriminant(&other.column(key)?.kind)
+            || !column.kind.holds_ids()
+        {
+            return None;
+        }
+        let stem = stem(here, ID_WORDS).unwrap_or_default();
+        let by_table = (0..stem.len())
+            .map(|from| stem[from..].concat())
+            .find(|word| is_singular_of(word, name) || is_singular_of(&format!("{}{word}", self.prefix), name));
+        let whole_key = words(key).concat();
+        let named_key = whole_key.strip_prefix(&self.prefix).unwrap_or(&whole_key);
+        let by_key = named_key.len() >= 5
+            && named_key.ends_with("id")
+            && words(here).concat().ends_with(named_key)
+            && other.foreign_keys.iter().all(|held| held.column != **key);
+        let length = by_table.map(|word| word.len() + 3).or(by_key.then_some(named_key.len()))?;
+
+        let (mut through, mut keys) = (vec![here.to_owned()], vec![(*key).clone()]);
+        for there in tenant {
+            through.push(table.columns.iter().map(|column| column.name.to_string()).find(is_tenant)?);
+            keys.push(there.clone());
+        }
+        Some((
+            (length, table.schema == other.schema),
+            Reference { through, table: name.into(), key: keys, is_declared: false },
+        ))
+    }
+}

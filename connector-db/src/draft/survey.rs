@@ -1,0 +1,180 @@
+//! Reads a whole schema, and makes drafts of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use connector_core::{Error, Flaws};
+
+use super::{
+    Draft, Found, Places,
+    layout::Layout,
+    places::Twins,
+    references::Guesser,
+    ways::{self, TENANT_WORDS, Way, Ways},
+    words::has_word,
+};
+use crate::{Schema, SetupError, engine::Division};
+
+/// Every table of a database. Of many schemas with the same tables, it has one.
+pub struct Survey {
+    pub(super) found: Found,
+    /// Why the rest cannot be read.
+    unreadable: BTreeMap<String, String>,
+    pub(super) places: Option<Places>,
+    /// The schema that stands for all tenants'.
+    sample: Option<String>,
+}
+
+/// What a person says to a draft.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Wishes {
+    /// The column that holds the tenant's id. It is not needed where each tenant has a schema.
+    pub tenant_column: Option<String>,
+    /// The tables to draft. With none, all are.
+    pub tables: Vec<String>,
+    /// The tables whose every row is every tenant's.
+    pub shared: Vec<String>,
+    /// The tables to go without, each with the reason.
+    pub unfit: BTreeMap<String, String>,
+}
+
+/// Why there is no draft for some wishes.
+#[derive(Debug, thiserror::Error)]
+pub enum Unclear {
+    /// The tenant column is missing or wrong. See [`Survey::candidates`].
+    #[error("{0}")]
+    TenantColumn(String),
+    /// A table is wrong.
+    #[error("{0}")]
+    Table(String),
+}
+
+impl Schema {
+    /// Reads every table, for a draft. One broken view does not take the others with it.
+    ///
+    /// # Errors
+    /// If the database cannot be reached.
+    pub async fn survey(&self) -> Result<Survey, Error> {
+        let mut names = self.names().await?;
+        let twins = Twins::among(&names).filter(|_| self.database.0.dialect.division() == Division::DatabasesOfSchemas);
+        if let Some(Twins { schemas, sample, .. }) = &twins {
+            names.retain(|name| {
+                name.split_once('.').is_none_or(|(schema, _)| schema == sample || !schemas.contains(schema))
+            });
+        }
+        let mut survey = Survey { found: Found::new(), unreadable: BTreeMap::new(), places: None, sample: None };
+        for name in names {
+            match self.table(&name).await.map_err(SetupError::from) {
+                Ok(Some(table)) if !table.columns.is_empty() => drop(survey.found.insert(name, table)),
+                Ok(_) => drop(survey.unreadable.insert(name, "its columns cannot be read".into())),
+                Err(SetupError::Invalid(flaws)) => drop(survey.unreadable.insert(name, flaws.to_string())),
+                Err(SetupError::Unavailable(error)) => return Err(error),
+            }
+        }
+        let Some(twins) = twins else { return Ok(survey) };
+        let within = format!("{}.", twins.sample);
+        match twins.places(&survey.found) {
+            Ok(places) => {
+                // Frameworks keep a copy of each tenant's tables in the default schema, as a pattern for new ones.
+                let own: BTreeSet<String> =
+                    survey.found.keys().filter_map(|name| name.strip_prefix(&within)).map(Into::into).collect();
+                survey.found.retain(|name, _| !own.contains(name));
+                (survey.places, survey.sample) = (Some(places), Some(twins.sample));
+            }
+            Err(why) => {
+                survey.found.retain(|name, _| !name.starts_with(&within));
+                survey.unreadable.retain(|name, _| !name.starts_with(&within));
+                survey.unreadable.insert("What is in other schemas".into(), why);
+            }
+        }
+        Ok(survey)
+    }
+}
+
+impl Survey {
+    /// Whether it has no table that can be read.
+    pub fn is_empty(&self) -> bool {
+        self.found.is_empty() && self.unreadable.is_empty()
+    }
+
+    /// Columns that may hold the tenant, the likeliest first, each with the tables that have it.
+    pub fn candidates(&self) -> Vec<(&str, Vec<&str>)> {
+        let mut candidates = ways::candidates(&self.found);
+        candidates.iter_mut().flat_map(|(_, tables)| tables).for_each(|table| *table = self.declared_name(table));
+        candidates
+    }
+
+    /// # Errors
+    /// If the wishes do not fit the schema.
+    pub fn draft(&self, wishes: &Wishes) -> Result<Draft, Unclear> {
+        let column = self.tenant_column(wishes.tenant_column.as_deref()).map_err(Unclear::TenantColumn)?;
+        let guesser = Guesser::new(&self.found, column);
+        let references = self.found.iter().map(|(name, table)| (name.as_str(), guesser.references(table))).collect();
+        let ways = Ways::new(&self.found, &references, column);
+        let (picked, shared) = (self.named(&wishes.tables)?, self.named(&wishes.shared)?);
+        if let Some(owned) = shared.iter().find(|name| self.is_placed(name) || ways.leads(name, &mut BTreeSet::new())) {
+            let name = self.declared_name(owned);
+            return Err(Unclear::Table(format!(
+                "{name} cannot be shared: its rows seem to be tenants', or to point at theirs"
+            )));
+        }
+
+        // Where the schemas have the tenant column too, tenants may share them, and only that column is trusted.
+        let are_alone = !self.found.iter().any(|(name, table)| self.is_placed(name) && ways.own(table).is_some());
+        let placed =
+            self.found.keys().filter(|name| are_alone && self.is_placed(name)).map(|name| (name.as_str(), Way::Placed));
+        let mut given: BTreeMap<&str, Way> = placed.chain(shared.iter().map(|name| (*name, Way::Shared))).collect();
+        given.retain(|name, _| !wishes.unfit.contains_key(*name));
+        let mut verdicts = ways.verdicts(given, &|name| wishes.unfit.contains_key(name));
+        verdicts.retain(|name, _| !wishes.unfit.contains_key(*name));
+        let is_picked = |name: &str| picked.is_empty() || picked.contains(name) || shared.contains(name);
+        let mut draft = Layout { survey: self, verdicts, references: &references, column }.draft(&is_picked);
+        let unfit = self.unreadable.iter().chain(&wishes.unfit).filter(|(name, _)| is_picked(name));
+        draft.unfit.extend(unfit.map(|(name, why)| (self.declared_name(name).into(), why.clone())));
+        Ok(draft)
+    }
+
+    fn tenant_column<'a>(&self, wanted: Option<&'a str>) -> Result<Option<&'a str>, String> {
+        let all = || self.found.values().flat_map(|table| &table.columns).map(|column| column.name.as_str());
+        let is_in_most_places = |(column, tables): &(&str, Vec<&str>)| {
+            let placed = |names: &mut dyn Iterator<Item = &str>| names.filter(|name| self.is_placed(name)).count();
+            has_word(column, TENANT_WORDS)
+                && 3 * placed(&mut tables.iter().copied()) > 2 * placed(&mut self.found.keys().map(String::as_str))
+        };
+        match wanted.map(|wanted| (wanted, all().filter(|name| name.eq_ignore_ascii_case(wanted)).count())) {
+            None if self.places.is_some() && !ways::candidates(&self.found).iter().any(is_in_most_places) => Ok(None),
+            None => Err("name the column that holds the tenant's id with --tenant-column".into()),
+            Some((wanted, 0)) => Err(format!("no table has a column {wanted}; {}", Flaws::hint(wanted, all()))),
+            Some((wanted, 2..)) if wanted.eq_ignore_ascii_case("id") => {
+                Err(format!("{wanted} means something else in each table; name the column that points at the tenant"))
+            }
+            Some((wanted, _)) => Ok(Some(wanted)),
+        }
+    }
+
+    /// The tables that a person has named.
+    fn named(&self, names: &[String]) -> Result<BTreeSet<&str>, Unclear> {
+        let all = || self.found.keys().chain(self.unreadable.keys()).map(String::as_str);
+        let each = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).map(|name| {
+            let found = all().find(|known| self.declared_name(known) == name);
+            found.or_else(|| all().find(|known| self.declared_name(known).eq_ignore_ascii_case(name))).ok_or_else(
+                || {
+                    Unclear::Table(format!(
+                        "there is no table {name}; {}",
+                        Flaws::hint(name, all().map(|known| self.declared_name(known)))
+                    ))
+                },
+            )
+        });
+        each.collect()
+    }
+
+    pub(super) fn is_placed(&self, name: &str) -> bool {
+        self.declared_name(name) != name
+    }
+
+    /// A table in the sample's schema goes by its own name, since that schema's name is a tenant's id.
+    pub(super) fn declared_name<'n>(&self, name: &'n str) -> &'n str {
+        self.sample.as_ref().and_then(|sample| name.strip_prefix(sample)?.strip_prefix('.')).unwrap_or(name)
+    }
+}
