@@ -28,9 +28,13 @@ const SETTING_TABLES: &str = "setting config configuration option preference par
 /// Text with such a last word is often a serialized document.
 const DOCUMENTS: &str = "json yaml yml settings config configuration metadata attributes properties options preferences params \
     parameters headers payload env";
-/// Text with such a word is what a person would search for.
-const SEARCHED: &str =
-    "name title subject email description summary label body content text message note comment number code";
+/// Text with such a last word is for programs, and nothing that a person would search for.
+const NOT_SEARCHED: &str =
+    "id uuid guid url uri path type kind status locale timezone zone color colour version format ip agent";
+/// Text with such a last word is what a person would search for first.
+const SEARCHED: &str = "name title subject email description summary label body content text message note comment";
+/// A search reads each of its columns in every row.
+const MAX_SEARCHED: usize = 12;
 /// The rest of a member's columns may say what they do in other tenants.
 const MEMBER_NAMES: [&str; 6] = ["name", "fullname", "displayname", "firstname", "lastname", "title"];
 
@@ -120,13 +124,15 @@ pub(super) fn soft_deletion(table: &Table) -> Vec<(String, Value)> {
     table.columns.iter().filter_map(|column| Some((column.name.to_string(), kept(column)?))).collect()
 }
 
-/// The text that is named like what people search for, unless that is all of it.
+/// The text that a person might search in.
 pub(super) fn search(listed: &[Listed]) -> Vec<String> {
     let texts = listed.iter().map(|listed| &listed.column).filter(|column| column.kind == Kind::Text);
-    let names: Vec<String> = texts.map(|column| column.name.to_string()).collect();
-    let is_searched = |name: &&String| words(name).last().is_some_and(|last| has_word(last, SEARCHED));
-    let searched: Vec<String> = names.iter().filter(is_searched).cloned().collect();
-    if searched.len() == names.len() { Vec::new() } else { searched }
+    let ends_in = |name: &str, among| words(name).last().is_some_and(|last| has_word(last, among));
+    let mut names: Vec<String> =
+        texts.map(|column| column.name.to_string()).filter(|name| !ends_in(name, NOT_SEARCHED)).collect();
+    names.sort_by_key(|name| !ends_in(name, SEARCHED));
+    names.truncate(MAX_SEARCHED);
+    names
 }
 
 /// When a row was made, or else the date that every row has, or else a key that counts up.

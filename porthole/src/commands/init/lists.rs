@@ -64,7 +64,7 @@ fn filters(table: &DraftTable) -> Vec<String> {
     let mut add =
         |name: &str, value: String| filters.push(format!("{}: {value}", yaml::scalar(&names.give(name, "value"))));
     let columns = || table.columns.iter().map(|listed| &listed.column);
-    if columns().any(|column| column.kind == Kind::Text) {
+    if !table.search.is_empty() {
         add("search", "{ op: search }".into());
     }
     let mut dated: Vec<&Column> =
