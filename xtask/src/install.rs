@@ -11,7 +11,7 @@ use std::{
 use crate::{Outcome, read, root, run};
 
 /// Each program with its Debian package.
-const DEBIAN: [(&str, &str); 10] = [
+const DEBIAN: [(&str, &str); 11] = [
     ("curl", "curl"),
     ("jq", "jq"),
     ("postgres", "postgresql"),
@@ -21,6 +21,7 @@ const DEBIAN: [(&str, &str); 10] = [
     ("openssl", "openssl"),
     ("chromium", "chromium fonts-dejavu-core"),
     ("pgrep", "procps"),
+    ("sqlite3", "sqlite3"),
     ("wrk", "wrk"),
 ];
 

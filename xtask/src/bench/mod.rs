@@ -6,6 +6,7 @@ mod memory;
 mod neighbours;
 mod peers;
 mod placement;
+mod queries;
 mod scale;
 
 use std::{
@@ -19,10 +20,10 @@ use xtask::{Outcome, Server, cargo, install, read, root, run};
 
 const SECRET: &str = "the benchmark's secret of thirty-two bytes or more";
 
-/// Runs the named parts, or else all but the soak.
+/// Runs the named parts, or else all but the soak. `queries` names two at once.
 pub(crate) fn measure(parts: &[&str]) -> Outcome {
     type Part = fn(&Bench) -> Outcome;
-    let all: [(&str, Part); 8] = [
+    let all: [(&str, Part); 10] = [
         ("peers", peers::compare),
         ("proxy", peers::proxy),
         ("memory", memory::hostile),
@@ -30,10 +31,15 @@ pub(crate) fn measure(parts: &[&str]) -> Outcome {
         ("neighbours", neighbours::bystander),
         ("migrations", neighbours::migrations),
         ("placement", placement::many_places),
+        ("coverage", queries::coverage),
+        ("query-speed", queries::speed),
         ("soak", memory::soak),
     ];
+    let parts: Vec<&str> =
+        parts.iter().flat_map(|&part| if part == "queries" { queries::HALVES.to_vec() } else { vec![part] }).collect();
     if let Some(unknown) = parts.iter().find(|part| !all.iter().any(|(name, _)| name == *part)) {
-        return Err(format!("there is no part {unknown}; choose from {}", all.map(|(name, _)| name).join(", ")).into());
+        let names = all.map(|(name, _)| name).join(", ");
+        return Err(format!("there is no part {unknown}; choose from {names}, queries").into());
     }
     run(&mut cargo("build --locked --release --package porthole"))?;
     let bench = Bench::start()?;

@@ -1,0 +1,63 @@
+//! One kept HTTP connection, so that a call's time has no handshake in it.
+
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpStream,
+    time::{Duration, Instant},
+};
+
+use serde_json::Value;
+use url::{Position, Url};
+use xtask::Outcome;
+
+/// SLayer's server closes a connection after five idle seconds, which another contender's turn can take.
+const MAX_IDLE: Duration = Duration::from_secs(4);
+
+pub(super) struct Connection {
+    stream: BufReader<TcpStream>,
+    host: String,
+    used: Instant,
+}
+
+pub(super) struct Reply {
+    pub(super) body: Value,
+    /// From sending the request to having the last byte of the answer.
+    pub(super) ms: f64,
+}
+
+impl Connection {
+    pub(super) fn open(url: &str) -> Outcome<Self> {
+        let host = Url::parse(url)?[Position::BeforeHost..Position::AfterPort].to_owned();
+        let stream = TcpStream::connect(&host)?;
+        stream.set_nodelay(true)?;
+        Ok(Self { stream: BufReader::new(stream), host, used: Instant::now() })
+    }
+
+    /// Each of `headers` ends with a line break.
+    pub(super) fn post(&mut self, path: &str, headers: &str, body: &str) -> Outcome<Reply> {
+        if self.used.elapsed() > MAX_IDLE {
+            *self = Self::open(&format!("http://{}", self.host))?;
+        }
+        let request = format!(
+            "POST {path} HTTP/1.1\r\nHost: {}\r\n{headers}Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+            self.host,
+            body.len()
+        );
+        let began = Instant::now();
+        self.stream.get_mut().write_all(request.as_bytes())?;
+        let mut head = String::new();
+        while self.stream.read_line(&mut head)? > "\r\n".len() {}
+        let length = head
+            .lines()
+            .filter_map(|line| line.split_once(": "))
+            .find_map(|(name, value)| name.eq_ignore_ascii_case("content-length").then_some(value));
+        let mut answer = vec![0; length.ok_or_else(|| format!("an answer without a length: {head}"))?.parse()?];
+        self.stream.read_exact(&mut answer)?;
+        let ms = began.elapsed().as_secs_f64() * 1e3;
+        self.used = Instant::now();
+        if !head.starts_with("HTTP/1.1 2") {
+            return Err(format!("{head}{}", String::from_utf8_lossy(&answer)).into());
+        }
+        Ok(Reply { body: serde_json::from_slice(&answer)?, ms })
+    }
+}
