@@ -52,7 +52,7 @@ fn packages() -> Outcome<Vec<Value>> {
 }
 
 fn is_concern(name: &str) -> bool {
-    !matches!(name, "porthole" | "xtask")
+    !matches!(name, "porthole" | "xtask" | "fuzz")
 }
 
 fn check_package(package: &Value, faults: &mut Vec<String>) -> Outcome {
@@ -73,9 +73,12 @@ fn check_package(package: &Value, faults: &mut Vec<String>) -> Outcome {
     if !fs::read_to_string(root().join(name).join("Cargo.toml"))?.contains("[lints]\nworkspace = true") {
         faults.push(format!("{name} does not take the workspace's lints"));
     }
+    if matches!(name, "xtask" | "fuzz") {
+        return Ok(());
+    }
     let docs = fs::read_to_string(root().join(name).join("src/lib.rs"))?;
     for part in ["//! ```", "//! # Guarantees", "//! # Not guaranteed"] {
-        if name != "xtask" && !docs.contains(part) {
+        if !docs.contains(part) {
             faults.push(format!("the crate docs of {name} lack {part:?}"));
         }
     }

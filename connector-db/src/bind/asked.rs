@@ -12,6 +12,9 @@ use crate::{
     time::{Clock, Moment, When, Zone},
 };
 
+const SPANS: &str = "For the last 3 months up to today write `>=` `3 months ago`, and for those before this one `=` `last 3 whole \
+    months`. To compare two columns, filter on `days(a, b)`";
+
 /// What a fixed tool's filter would be given. `name` is what the model called the value.
 ///
 /// # Errors
@@ -47,7 +50,7 @@ pub(crate) fn argument(
                 format!("the value for {name} must be one of {:.1000}", choices.join(", "))
             }
             (_, kind) if kind.is_dated() => {
-                format!("the value for {name} must be {expected}. To compare two columns, filter on `days(a, b)`")
+                format!("the value for {name} must be {expected}. {SPANS}")
             }
             (_, kind) if kind.is_number() => {
                 format!("the value for {name} must be {expected}. To compare two columns, filter on `a - b`")
@@ -76,7 +79,7 @@ fn cannot_be_meant(value: &Value, operator: Operator, text: &str, clock: &Clock)
         return None;
     }
     if let Node::Part(_, part) = value.node {
-        let advice = "For a span such as `last month`, filter on the column itself";
+        let advice = "For a span such as `last month` or `last 8 whole weeks`, filter on the column itself";
         return form_of(part, text).map(|form| format!("gives {form}. {advice}"));
     }
     let is_in_words =
@@ -103,6 +106,7 @@ fn form_of(part: Part, text: &str) -> Option<&'static str> {
             (fits.into_iter().any(|year| day(&format!("{year}-01-01")).is_some()), "a quarter such as 2026-Q1")
         }
         Part::Year => (day(&format!("{text}-01-01")).is_some(), "a year such as 2026"),
+        Part::Months => return None,
         Part::Hour => ((0..=24).contains(&number), "0 to 23"),
         Part::Weekday => ((1..=7).contains(&number), "1 for Monday to 7 for Sunday"),
     };

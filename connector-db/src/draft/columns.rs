@@ -27,7 +27,12 @@ const SETTING_TABLES: &str = "setting config configuration option preference par
 
 /// Text with such a last word is often a serialized document.
 const DOCUMENTS: &str = "json yaml yml settings config configuration metadata attributes properties options preferences params \
-    parameters headers payload env";
+    parameters headers payload env fields backtrace";
+/// In tables with a word of the first list, text with one of the second is a copy of other records.
+const TRAILS: (&str, &str) =
+    ("audit log version history revision", "before after change object old new previous diff snapshot");
+/// A URL of a table or column with such a word often admits its bearer.
+const CAPABILITIES: &str = "webhook hook callback callout outgoing remote endpoint export download share";
 /// Text with such a last word is for programs, and nothing that a person would search for.
 const NOT_SEARCHED: &str =
     "id uuid guid url uri path type kind status locale timezone zone color colour version format ip agent";
@@ -35,6 +40,7 @@ const NOT_SEARCHED: &str =
 const SEARCHED: &str = "name title subject email description summary label body content text message note comment";
 /// A search reads each of its columns in every row.
 const MAX_SEARCHED: usize = 12;
+const MADE: &str = "created inserted creation";
 /// The rest of a member's columns may say what they do in other tenants.
 const MEMBER_NAMES: [&str; 6] = ["name", "fullname", "displayname", "firstname", "lastname", "title"];
 
@@ -99,11 +105,12 @@ pub(super) fn omission(table: &Table, column: &Column, found: &Found) -> Option<
     let item = if let Kind::Array(item) = &column.kind { item } else { &column.kind };
     let is_document =
         is_long(column) && words(name).last().is_some_and(|last| DOCUMENTS.split(' ').any(|word| word == last));
+    let is_copy = is_long(column) && has_word(table.name.as_str(), TRAILS.0) && has_word(name, TRAILS.1);
     Some(match item {
         _ if is_secret(table, column) || copies_secret => Omission::Secret,
         Kind::Json if column.kind == Kind::Json => Omission::Json,
         Kind::Json => Omission::Document,
-        _ if is_document || matches!(column.native.name.as_str(), "hstore" | "xml") => Omission::Document,
+        _ if is_document || is_copy || matches!(column.native.name.as_str(), "hstore" | "xml") => Omission::Document,
         _ if column.is_vector() => Omission::Vector,
         Kind::Bytes => Omission::Binary,
         _ => return None,
@@ -139,7 +146,7 @@ pub(super) fn search(listed: &[Listed]) -> Vec<String> {
 pub(super) fn newest_by(table: &Table, listed: &[Listed]) -> Option<String> {
     let all = || listed.iter().map(|listed| &listed.column);
     let dated = || all().filter(|column| column.kind.is_dated());
-    let made = dated().find(|column| has_word(column.name.as_str(), "created inserted creation"));
+    let made = dated().find(|column| words(column.name.as_str()).first().is_some_and(|first| has_word(first, MADE)));
     let is_event = |column: &&Column| {
         !has_word(column.name.as_str(), "birth birthday dob due expires expiry end ends updated modified")
     };
@@ -167,7 +174,8 @@ fn is_secret(table: &Table, column: &Column) -> bool {
     looks_secret(name)
         || is_plain && (looks_secret(within) || has_word(within, TICKET_TABLES))
         || !is_number && has_word(name, "value val") && (has_word(within, SETTING_TABLES) || has_keys())
-        || has_word(name, "url uri") && has_word(within, "webhook")
+        || has_word(name, "url uri") && (has_word(within, CAPABILITIES) || has_word(name, CAPABILITIES))
+        || has_word(name, "slug") && has_word(within, "share invite invitation")
 }
 
 fn is_long(column: &Column) -> bool {

@@ -9,8 +9,7 @@ use super::{
 use crate::{Directory, Kind};
 
 /// Schemas that begin with such a word are copies or parts of the data, and no tenant's.
-const NO_TENANTS: &str =
-    "shard partition part region archive backup bak snapshot copy old history year v version test staging";
+const NO_TENANTS: &str = "cell node cluster shard partition part region archive backup bak snapshot copy old history year v version test staging";
 const DIRECTORIES: &str = "tenant account organization organisation org company workspace site customer client";
 /// Columns that may name a tenant's schema, the likeliest first.
 const SCHEMA_COLUMNS: [&str; 7] = ["schemaname", "schema", "tenant", "tenantname", "database", "subdomain", "slug"];
@@ -85,7 +84,11 @@ impl Twins {
     pub(super) fn places(&self, found: &Found) -> Result<Places, String> {
         let Self { prefix, suffix, sample, .. } = self;
         let (count, schema) = (self.schemas.len(), format!("{prefix}{{tenant}}{suffix}"));
-        if has_word(prefix, NO_TENANTS) || has_word(suffix, NO_TENANTS) {
+        let is_year = |name: &String| {
+            name.strip_prefix(prefix).is_some_and(|rest| rest.len() == 4 && matches!(rest.parse(), Ok(1990..2100)))
+        };
+        let are_years = self.schemas.iter().all(is_year) && !has_word(prefix, DIRECTORIES);
+        if are_years || has_word(prefix, NO_TENANTS) || has_word(suffix, NO_TENANTS) {
             return Err(format!(
                 "the {count} schemas {prefix}*{suffix} have the same tables, and do not seem to be tenants'"
             ));

@@ -4,12 +4,14 @@ use std::mem::discriminant;
 
 use super::{
     Found,
-    words::{ID_WORDS, is_singular_of, stem, words},
+    words::{ID_WORDS, has_word, is_singular_of, stem, words},
 };
 use crate::{Column, ForeignKey, Table};
 
 /// Beside `NAME_id`, a `NAME_type` says which table it points at.
 const TYPE_WORDS: &str = "type kind class model table";
+/// An id with such a word is another system's.
+const ELSEWHERE: &str = "external remote provider source origin upstream legacy bot oauth stripe slack github google";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Reference {
@@ -104,9 +106,13 @@ impl<'a> Guesser<'a> {
             return None;
         }
         let stem = stem(here, ID_WORDS).unwrap_or_default();
-        let by_table = (0..stem.len())
-            .map(|from| stem[from..].concat())
-            .find(|word| is_singular_of(word, name) || is_singular_of(&format!("{}{word}", self.prefix), name));
+        // Tables of one part of an application begin alike, and leave that out when they refer to each other.
+        let family = words(table.name.as_str()).into_iter().next().unwrap_or_default();
+        let spellings =
+            (0..stem.len()).take_while(|from| !stem[..*from].iter().any(|word| has_word(word, ELSEWHERE))).flat_map(
+                |from| [family.as_str(), &self.prefix, ""].map(|start| format!("{start}{}", stem[from..].concat())),
+            );
+        let by_table = spellings.into_iter().find(|word| is_singular_of(word, name));
         let whole_key = words(key).concat();
         let named_key = whole_key.strip_prefix(&self.prefix).unwrap_or(&whole_key);
         let by_key = named_key.len() >= 5

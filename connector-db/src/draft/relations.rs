@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::{
     references::Reference,
-    words::{ID_WORDS, has_word, words},
+    words::{ID_WORDS, has_word, is_named_for, words},
 };
 
 /// A relation of a drafted table.
@@ -54,10 +54,19 @@ pub(super) fn name_all<'a>(
     names
 }
 
-/// `customer_id` and `CustomerId` give `customer`. Of several columns, the last that is not the tenant's counts.
+/// `customer_id` and `CustomerId` give `customer`. Of several columns, the one that is named for the table counts, or else
+/// the last that is not the tenant's.
 fn forward(key: &Reference, tenant_column: Option<&str>) -> String {
     let is_tenant = |column: &&String| tenant_column.is_some_and(|tenant| column.eq_ignore_ascii_case(tenant));
-    let column = key.through.iter().rfind(|column| !is_tenant(column)).unwrap_or(&key.through[0]);
+    let to_id = key
+        .through
+        .iter()
+        .zip(&key.key)
+        .find(|(here, there)| is_named_for(here, &key.table) || there.eq_ignore_ascii_case("id"));
+    let column = to_id
+        .map(|(here, _)| here)
+        .or(key.through.iter().rfind(|column| !is_tenant(column)))
+        .unwrap_or(&key.through[0]);
     let ending = words(column).pop().filter(|last| has_word(last, ID_WORDS)).map(|last| last.len());
     let ending = ending.or((!key.is_declared && column.to_lowercase().ends_with("id")).then_some(2));
     let stem = ending.and_then(|length| column.get(..column.len().checked_sub(length)?)).unwrap_or(column);

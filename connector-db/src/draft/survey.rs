@@ -9,10 +9,15 @@ use super::{
     layout::Layout,
     places::Twins,
     references::Guesser,
-    ways::{self, TENANT_WORDS, Way, Ways},
-    words::has_word,
+    ways::{self, Way, Ways},
+    words::{ID_WORDS, has_word, looks_secret, stem},
 };
 use crate::{Schema, SetupError, engine::Division};
+
+/// A column for the id of such a thing may hold the tenant, even where there are many schemas.
+const TENANTS: &str = "tenant org organization organisation account workspace company";
+/// What stands for schemas with the same tables that are no tenants'.
+const OTHER_SCHEMAS: &str = "What is in other schemas";
 
 /// Every table of a database. Of many schemas with the same tables, it has one.
 pub struct Survey {
@@ -30,6 +35,8 @@ pub struct Survey {
 pub struct Wishes {
     /// The column that holds the tenant's id. It is not needed where each tenant has a schema.
     pub tenant_column: Option<String>,
+    /// Says that each schema is one tenant's, though its tables have a column such as `account_id`.
+    pub is_placed: bool,
     /// The tables to draft. With none, all are.
     pub tables: Vec<String>,
     /// The tables whose every row is every tenant's.
@@ -84,7 +91,7 @@ impl Schema {
             Err(why) => {
                 survey.found.retain(|name, _| !name.starts_with(&within));
                 survey.unreadable.retain(|name, _| !name.starts_with(&within));
-                survey.unreadable.insert("What is in other schemas".into(), why);
+                survey.unreadable.insert(OTHER_SCHEMAS.into(), why);
             }
         }
         Ok(survey)
@@ -107,7 +114,7 @@ impl Survey {
     /// # Errors
     /// If the wishes do not fit the schema.
     pub fn draft(&self, wishes: &Wishes) -> Result<Draft, Unclear> {
-        let column = self.tenant_column(wishes.tenant_column.as_deref()).map_err(Unclear::TenantColumn)?;
+        let column = self.tenant_column(wishes).map_err(Unclear::TenantColumn)?;
         let guesser = Guesser::new(&self.found, column);
         let references = self.found.iter().map(|(name, table)| (name.as_str(), guesser.references(table))).collect();
         let ways = Ways::new(&self.found, &references, column);
@@ -117,6 +124,9 @@ impl Survey {
             return Err(Unclear::Table(format!(
                 "{name} cannot be shared: its rows seem to be tenants', or to point at theirs"
             )));
+        }
+        if let Some(why) = shared.iter().find_map(|name| self.private_part(name, &ways)) {
+            return Err(Unclear::Table(why));
         }
 
         // Where the schemas have the tenant column too, tenants may share them, and only that column is trusted.
@@ -134,22 +144,52 @@ impl Survey {
         Ok(draft)
     }
 
-    fn tenant_column<'a>(&self, wanted: Option<&'a str>) -> Result<Option<&'a str>, String> {
+    fn tenant_column<'a>(&self, wishes: &'a Wishes) -> Result<Option<&'a str>, String> {
         let all = || self.found.values().flat_map(|table| &table.columns).map(|column| column.name.as_str());
-        let is_in_most_places = |(column, tables): &(&str, Vec<&str>)| {
-            let placed = |names: &mut dyn Iterator<Item = &str>| names.filter(|name| self.is_placed(name)).count();
-            has_word(column, TENANT_WORDS)
-                && 3 * placed(&mut tables.iter().copied()) > 2 * placed(&mut self.found.keys().map(String::as_str))
-        };
-        match wanted.map(|wanted| (wanted, all().filter(|name| name.eq_ignore_ascii_case(wanted)).count())) {
-            None if self.places.is_some() && !ways::candidates(&self.found).iter().any(is_in_most_places) => Ok(None),
-            None => Err("name the column that holds the tenant's id with --tenant-column".into()),
-            Some((wanted, 0)) => Err(format!("no table has a column {wanted}; {}", Flaws::hint(wanted, all()))),
+        let in_places =
+            self.found.iter().filter(|(name, _)| self.is_placed(name)).flat_map(|(_, table)| &table.columns);
+        let names_tenant = |name: &&str| stem(name, ID_WORDS).is_some_and(|stem| has_word(&stem.concat(), TENANTS));
+        let rival = in_places.map(|column| column.name.as_str()).find(names_tenant).filter(|_| !wishes.is_placed);
+        let besides = self
+            .unreadable
+            .get(OTHER_SCHEMAS)
+            .map(|why| format!(". Besides, {why}, so they were left out"))
+            .unwrap_or_default();
+        match wishes
+            .tenant_column
+            .as_deref()
+            .map(|wanted| (wanted, all().filter(|name| name.eq_ignore_ascii_case(wanted)).count()))
+        {
+            _ if wishes.is_placed && self.places.is_none() => {
+                Err(format!("no schemas were found that could be tenants'{besides}"))
+            }
+            None if let Some(rival) = rival => Err(format!(
+                "several schemas have the same tables, and those have {rival}. If each schema is one tenant's, say so with \
+                 --placed. If tenants share them, name the column that holds the tenant's id with --tenant-column"
+            )),
+            None if self.places.is_some() => Ok(None),
+            None => Err(format!("name the column that holds the tenant's id with --tenant-column{besides}")),
+            Some((wanted, 0)) => {
+                Err(format!("no table has a column {wanted}; {}{besides}", Flaws::hint(wanted, all())))
+            }
             Some((wanted, 2..)) if wanted.eq_ignore_ascii_case("id") => {
                 Err(format!("{wanted} means something else in each table; name the column that points at the tenant"))
             }
             Some((wanted, _)) => Ok(Some(wanted)),
         }
+    }
+
+    /// Why a table that leads to no tenant is still no reference table.
+    fn private_part<'a>(&'a self, name: &str, ways: &Ways<'a>) -> Option<String> {
+        if looks_secret(name) {
+            return Some(format!("{name} cannot be shared: by its name, it holds secrets"));
+        }
+        let has_one_each = |table: &crate::Table| {
+            table.foreign_keys.iter().any(|key| key.table == name && table.is_unique(&key.column))
+        };
+        let (owner, _) =
+            self.found.iter().find(|(other, table)| has_one_each(table) && ways.leads(other, &mut BTreeSet::new()))?;
+        Some(format!("{name} cannot be shared: each of its rows goes with one row of {}", self.declared_name(owner)))
     }
 
     /// The tables that a person has named.

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{Column, Table};
 
-pub(super) const TENANT_WORDS: &str =
+const TENANT_WORDS: &str =
     "tenant org organization organisation account workspace company team customer client shop store";
 
 /// As in `created_by` and `approvedById`.
@@ -120,6 +120,14 @@ impl<'a> Ways<'a> {
             );
             return doubtful(Way::Column(key.into()), reason);
         }
+        if let (Some(column), [key], None, None) = (self.column, table.primary_key(), own, self.origin)
+            && is_named_for(column, name)
+        {
+            return doubtful(
+                Way::Column(key.clone()),
+                format!("its rows seem to be the tenants themselves, by the name {column}"),
+            );
+        }
         match (own, self.rival.zip(self.origin)) {
             (Some(own), Some(((one, _), (other, _)))) => doubtful(
                 Way::Column(own.into()),
@@ -145,8 +153,8 @@ impl<'a> Ways<'a> {
             [key] if has_word(&key.label(), SIGNATURES) || has_word(&key.label(), ROLES) => {
                 format!("{} says who has a part in a row, which may not be whose it is", key.label())
             }
-            [key] if self.points_back(name, table, key) => {
-                format!("{} points at it too, so its rows may be shared between tenants", key.table)
+            [key] if let Some(other) = self.pointing_at(name, table, key) => {
+                format!("{other} points at it too, so its rows may be shared between tenants")
             }
             [key] if self.rival.is_some() => format!("it is not sure which column of {} holds the tenant", key.table),
             [_] => return usable.into_iter().next().map_or(Verdict::NoWay, Verdict::Sure),
@@ -178,7 +186,7 @@ impl<'a> Ways<'a> {
                     "it is reached only through {parent}, which is shared, so every tenant would see all its rows"
                 )),
                 Some(_) => (0, Way::Via(key.clone()), format!("{column} has no foreign key, and only its name says that it points at {parent}")),
-                None if leading.contains(&key) => (1, Way::Via(key.clone()), format!("its way to a tenant leads through {parent}, which is not exposed")),
+                None if leading.contains(&key) => (1, Way::Via(key.clone()), format!("its way to a tenant leads through {parent}, which has to be exposed first")),
                 None => return None,
             })
         });
@@ -198,8 +206,11 @@ impl<'a> Ways<'a> {
         {
             return None;
         }
-        if memberships.iter().any(|(holder, _)| has_word(holder, "member membership")) {
-            memberships.retain(|(holder, _)| has_word(holder, "member membership"));
+        // As in `memberships` or `account_users`.
+        let is_named =
+            |holder: &str| has_word(holder, "member membership") || words(holder).last() == words(name).last();
+        if memberships.iter().any(|(holder, _)| is_named(holder)) {
+            memberships.retain(|(holder, _)| is_named(holder));
         }
         let mut choices: Vec<Way> =
             memberships.iter().map(|(holder, key)| Way::Member((*holder).into(), (*key).clone())).collect();
@@ -295,10 +306,12 @@ impl<'a> Ways<'a> {
         }
     }
 
-    /// As where customers have a support employee, and an employee may have a favourite customer.
-    fn points_back(&self, name: &str, table: &Table, key: &Reference) -> bool {
-        table.column(&key.through[0]).is_some_and(|column| column.nullable)
-            && self.found.get(&key.table).is_some_and(|parent| parent.foreign_keys.iter().any(|key| key.table == name))
+    /// A table with a tenant that points at this one, whose own key is optional. So it is where customers have a support
+    /// employee, and an employee may have a favourite customer.
+    fn pointing_at(&self, name: &str, table: &Table, key: &Reference) -> Option<&'a String> {
+        table.column(&key.through[0]).filter(|column| column.nullable)?;
+        let pointing = self.found.iter().filter(|(_, other)| other.foreign_keys.iter().any(|key| key.table == name));
+        pointing.map(|(other, _)| other).find(|other| **other == key.table || self.has_holder(other))
     }
 
     /// Where the foreign keys from this table's tenant column end.

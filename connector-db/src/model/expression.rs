@@ -29,15 +29,18 @@ pub(crate) enum Sign {
     Subtract,
     Multiply,
     Divide,
+    /// The right side where the left is NULL, which is written `coalesce(left, right)`.
+    Otherwise,
 }
 
 impl Sign {
-    pub(crate) fn as_char(self) -> char {
+    pub(crate) fn as_str(self) -> &'static str {
         match self {
-            Self::Add => '+',
-            Self::Subtract => '-',
-            Self::Multiply => '*',
-            Self::Divide => '/',
+            Self::Add => "+",
+            Self::Subtract => "-",
+            Self::Multiply => "*",
+            Self::Divide => "/",
+            Self::Otherwise => "coalesce",
         }
     }
 }
@@ -46,6 +49,12 @@ impl Sign {
 pub(crate) enum Function {
     Part(Part),
     Days,
+    Months,
+    Coalesce,
+    /// The place of a group among all groups, from the greatest down.
+    Rank {
+        is_dense: bool,
+    },
     Total(Summary),
 }
 
@@ -59,6 +68,8 @@ pub(crate) enum Part {
     Year,
     Hour,
     Weekday,
+    /// Twelve times its year, and its month. It is only for `months`.
+    Months,
 }
 
 /// How a total sums up its rows.
@@ -76,7 +87,7 @@ pub(crate) enum Summary {
 }
 
 impl Function {
-    const ALL: [(&str, Self); 17] = [
+    const ALL: [(&str, Self); 21] = [
         ("day", Self::Part(Part::Day)),
         ("week", Self::Part(Part::Week)),
         ("month", Self::Part(Part::Month)),
@@ -85,6 +96,10 @@ impl Function {
         ("hour", Self::Part(Part::Hour)),
         ("weekday", Self::Part(Part::Weekday)),
         ("days", Self::Days),
+        ("months", Self::Months),
+        ("coalesce", Self::Coalesce),
+        ("rank", Self::Rank { is_dense: false }),
+        ("dense_rank", Self::Rank { is_dense: true }),
         ("count", Self::Total(Summary::Count)),
         ("count_distinct", Self::Total(Summary::CountDistinct)),
         ("sum", Self::Total(Summary::Sum)),
@@ -101,11 +116,15 @@ impl Function {
     }
 
     pub(crate) fn name(self) -> &'static str {
-        Self::ALL.into_iter().find(|(_, known)| *known == self).map_or("", |(name, _)| name)
+        Self::ALL.into_iter().find(|(_, known)| *known == self).map_or("months", |(name, _)| name)
     }
 
     pub(crate) fn arity(self) -> usize {
-        if matches!(self, Self::Days | Self::Total(Summary::First | Summary::Last)) { 2 } else { 1 }
+        if matches!(self, Self::Days | Self::Months | Self::Coalesce | Self::Total(Summary::First | Summary::Last)) {
+            2
+        } else {
+            1
+        }
     }
 
     /// Splits `function(anything)`, where the last bracket closes the first.
@@ -168,7 +187,9 @@ impl<'a> Parser<'a> {
 
     fn chain(&mut self, signs: [Sign; 2], operand: fn(&mut Self) -> Parsed) -> Parsed {
         let mut left = operand(self)?;
-        while let Some(sign) = signs.into_iter().find(|sign| self.takes(sign.as_char())) {
+        while let Some(sign) =
+            signs.into_iter().find(|sign| sign.as_str().chars().all(|character| self.takes(character)))
+        {
             left = Expression::Arithmetic(Box::new(left), sign, Box::new(operand(self)?));
         }
         Ok(left)
@@ -207,7 +228,7 @@ impl<'a> Parser<'a> {
     fn call(&mut self, name: &str) -> Parsed {
         let Some(function) = Function::named(name) else {
             let known = Function::ALL.map(|(name, _)| name).join(", ");
-            return Err(InvalidTerm(format!("one of the functions {known}, and {name:.40} is none")));
+            return Err(InvalidTerm(format!("one of the functions {known} in place of {name:.40}")));
         };
         if function == Function::Total(Summary::Count) {
             if self.takes('*') || self.rest.starts_with(')') {

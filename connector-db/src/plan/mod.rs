@@ -148,6 +148,19 @@ impl Plan {
         self.cells.iter().map(|cell| &cell.value).chain(grouped).chain(checked).chain(searched).chain(sorted)
     }
 
+    /// Each different rank that it works out: what that goes by, and whether it is dense.
+    pub(crate) fn ranks(&self) -> Vec<(&Value, bool)> {
+        let mut ranks = Vec::new();
+        for part in self.values().flat_map(Value::parts) {
+            if let Node::Rank(of, is_dense) = &part.node
+                && !ranks.contains(&(&**of, *is_dense))
+            {
+                ranks.push((of, *is_dense));
+            }
+        }
+        ranks
+    }
+
     /// Whether a plan that suits most callers could be far too slow for one.
     pub(crate) fn is_skewed(&self) -> bool {
         let mut of_callers = self.graph.checks.iter().filter(|check| matches!(check.operand, Operand::Caller(_)));

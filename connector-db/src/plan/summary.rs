@@ -3,7 +3,10 @@
 use serde_json::Value as Json;
 
 use super::{Check, CheckId, LinkId, Match, Node, Operand, Owner, Path, Plan, ScopeId, TableId, Total, Value, Way};
-use crate::{Operator, model::Function};
+use crate::{
+    Operator,
+    model::{Function, Sign},
+};
 
 impl Plan {
     pub(crate) fn summary(&self) -> String {
@@ -177,7 +180,13 @@ impl Plan {
             Node::Now => "now".into(),
             Node::Stored(inner, _) | Node::Local(inner) | Node::Viewed(inner, _) => self.text(inner, row),
             Node::Json(inner, path) => format!("{}->>'/{}'", operand(inner), path.join("/")),
-            Node::Arithmetic(left, sign, right) => format!("{} {} {}", operand(left), sign.as_char(), operand(right)),
+            Node::Arithmetic(left, Sign::Otherwise, right) => {
+                format!("coalesce({}, {})", self.text(left, row), self.text(right, row))
+            }
+            Node::Rank(of, is_dense) => {
+                format!("{}({})", Function::Rank { is_dense: *is_dense }.name(), self.text(of, row))
+            }
+            Node::Arithmetic(left, sign, right) => format!("{} {} {}", operand(left), sign.as_str(), operand(right)),
             Node::Micros(inner) => format!("microseconds({})", self.text(inner, row)),
             Node::Part(inner, part) => format!("{}({})", Function::Part(*part).name(), self.text(inner, row)),
             Node::Group(place) => grouping.map(|grouping| self.text(&grouping.groups[*place], "")).unwrap_or_default(),

@@ -42,6 +42,8 @@ pub(crate) enum Node {
     Micros(Box<Value>),
     Part(Box<Value>, Part),
     Viewed(Box<Value>, Form),
+    /// A group's place by this value, from the greatest down, and whether ties leave no gap after them.
+    Rank(Box<Value>, bool),
     /// The group or total at this place in the plan's [`Grouping`](super::Grouping).
     Group(usize),
     Total(usize),
@@ -108,6 +110,7 @@ impl Value {
             | Node::Local(inner)
             | Node::Micros(inner)
             | Node::Part(inner, _)
+            | Node::Rank(inner, _)
             | Node::Viewed(inner, _) => inner.parts(),
         };
         [vec![self], inner].concat()
@@ -124,6 +127,7 @@ impl Value {
             | Node::Local(inner)
             | Node::Micros(inner)
             | Node::Part(inner, _)
+            | Node::Rank(inner, _)
             | Node::Viewed(inner, _) => **inner = change(inner)?,
         }
         Ok(value)
@@ -139,7 +143,7 @@ impl Value {
             Node::Column(..) | Node::Number(_) | Node::Given(_) | Node::Now | Node::Group(_) | Node::Total(_) => 0,
             Node::Arithmetic(left, _, right) => side(left).saturating_add(side(right)),
             Node::Local(inner) if has_zone => of(inner, 4).saturating_add(150),
-            Node::Local(inner) | Node::Viewed(inner, _) => of(inner, 1),
+            Node::Local(inner) | Node::Viewed(inner, _) | Node::Rank(inner, _) => of(inner, 1),
             Node::Micros(inner) => of(inner, 2),
             Node::Part(inner, _) => of(inner, 4),
             Node::Stored(inner, _) | Node::Json(inner, _) => of(inner, 8),
@@ -153,6 +157,10 @@ impl Value {
 
     pub(crate) fn has(&self, is_wanted: &dyn Fn(&Node) -> bool) -> bool {
         self.parts().into_iter().any(|part| is_wanted(&part.node))
+    }
+
+    pub(crate) fn has_rank(&self) -> bool {
+        self.has(&|node| matches!(node, Node::Rank(..)))
     }
 
     pub(crate) fn has_total(&self) -> bool {

@@ -113,10 +113,8 @@ impl Builder<'_> {
                 joined.rows.narrowed(conditions)
             }
             Some(grouping) => {
-                let having = grouping.having.iter().map(|check| self.check_of(&root, *check));
-                let one = self.any_of(&grouping.any_of, &mut |_| root.clone());
-                let conditions = all(having.chain([one, paging, guard.condition]));
-                Query::select().from_subquery(self.groups(grouping, joined, also), GROUPS).and_where(conditions).take()
+                let (groups, having) = self.ranked(grouping, self.groups(grouping, joined, also), &root);
+                Query::select().from_subquery(groups, GROUPS).and_where(all([having, paging, guard.condition])).take()
             }
         };
         select.exprs(cells).exprs(guard.cells);

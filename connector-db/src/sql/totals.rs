@@ -11,11 +11,13 @@ use super::{
     Builder, all, constant,
     joined::Joined,
     pieces::{is_constant, only_if},
+    scoped::Row,
+    values::GROUPS,
 };
 use crate::{
     engine::Typed,
     model::Summary,
-    plan::{Grouping, LinkId, Path, Total},
+    plan::{CheckId, Grouping, LinkId, Path, Total},
 };
 
 /// The alias of the rows that are grouped. They have each group's value as `kN`, and each total's as `aN` and `bN`.
@@ -51,6 +53,35 @@ impl Builder<'_> {
             groups.limit(i64::MAX as u64);
         }
         groups.from_subquery(rows, ROWS).add_group_by(keys()).take()
+    }
+
+    /// Adds each rank to the groups as `rN`, and gives the conditions that are still to be put on them. Only the groups that
+    /// meet all conditions without a rank are ranked.
+    pub(super) fn ranked(&self, grouping: &Grouping, groups: SelectStatement, root: &Row) -> (SelectStatement, Expr) {
+        let has_rank = |check: &CheckId| self.plan.graph[*check].value.has_rank();
+        let having = |with_rank: bool| {
+            let checks = grouping.having.iter().filter(|check| has_rank(check) == with_rank);
+            let one = (grouping.any_of.iter().any(has_rank) == with_rank)
+                .then(|| self.any_of(&grouping.any_of, &mut |_| root.clone()));
+            all(checks.map(|check| self.check_of(root, *check)).chain(one))
+        };
+        let ranks = self.plan.ranks();
+        if ranks.is_empty() {
+            return (groups, having(false));
+        }
+        let mut ranked =
+            Query::select().column((GROUPS, Asterisk)).from_subquery(groups, GROUPS).and_where(having(false)).take();
+        for (place, (of, is_dense)) in ranks.into_iter().enumerate() {
+            let window = WindowStatement::new()
+                .order_by_expr_with_nulls(self.value_of(root, of), Order::Desc, NullOrdering::Last)
+                .take();
+            ranked.expr_window_as(
+                Func::cust(if is_dense { "dense_rank" } else { "rank" }),
+                window,
+                format!("r{place}"),
+            );
+        }
+        (ranked, having(true))
     }
 
     fn grouped_rows(&self, grouping: &Grouping, mut joined: Joined<'_>, also: Expr) -> SelectStatement {

@@ -56,6 +56,7 @@ impl Builder<'_> {
                     Sign::Add => left.add(right),
                     Sign::Subtract => left.sub(right),
                     Sign::Multiply => left.mul(right),
+                    Sign::Otherwise => Func::coalesce([left, right]).into(),
                     Sign::Divide => left.div(Func::cust("nullif").args([right, Expr::val(0)])),
                 };
                 if *kind == Kind::Decimal { dialect.rounded(result, *sign) } else { result }
@@ -66,6 +67,10 @@ impl Builder<'_> {
             Node::Part(time, part) => dialect.part(&self.value(time, reach), *part),
             Node::Viewed(inner, form) => {
                 dialect.view(Typed(&self.value(inner, reach), &inner.of_type), *form, &self.shape.zone)
+            }
+            Node::Rank(of, is_dense) => {
+                let place = self.plan.ranks().iter().position(|rank| *rank == (of, *is_dense));
+                Expr::col((GROUPS, format!("r{}", place.unwrap_or_default())))
             }
             Node::Group(place) => Expr::col((GROUPS, format!("k{place}"))),
             Node::Total(place) => Expr::col((GROUPS, format!("t{place}"))),

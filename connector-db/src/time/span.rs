@@ -31,6 +31,15 @@ impl When {
             ["last", unit] => period(today, unit, -1),
             ["this", unit] => period(today, unit, 0),
             ["next", unit] => period(today, unit, 1),
+            [way @ ("last" | "next"), count, "whole", unit] => {
+                let count = i64::from(count.parse::<u16>().ok().filter(|count| (1..=1_000).contains(count))?);
+                let (from, to) = if *way == "last" { (-count, -1) } else { (1, count) };
+                let unit = unit.strip_suffix('s').unwrap_or(unit);
+                match (period(today, unit, from)?, period(today, unit, to)?) {
+                    (Self::Days(first, _), Self::Days(_, last)) => Some(Self::Days(first, last)),
+                    _ => None,
+                }
+            }
             [count, unit, "ago"] => period(today.checked_sub(length(count, unit)?).ok()?, "day", 0),
             ["in", count, unit] => period(today.checked_add(length(count, unit)?).ok()?, "day", 0),
             [named] => named_period(named),
@@ -112,6 +121,8 @@ mod tests {
             ("next quarter", "2026-04-01", "2026-06-30"),
             ("last quarter", "2025-10-01", "2025-12-31"),
             ("this year", "2026-01-01", "2026-12-31"),
+            ("last 2 whole months", "2026-01-01", "2026-02-28"),
+            ("next 1 whole week", "2026-04-06", "2026-04-12"),
             ("1 month ago", "2026-02-28", "2026-02-28"),
             ("in 2 weeks", "2026-04-14", "2026-04-14"),
             ("2024-02", "2024-02-01", "2024-02-29"),
@@ -124,8 +135,18 @@ mod tests {
                 "{text}"
             );
         }
-        for wrong in ["2026-Q5", "2026-Q0", "2026-13", "26", "0000", "-1 days ago", "3000 years ago", "last night", ""]
-        {
+        for wrong in [
+            "2026-Q5",
+            "2026-Q0",
+            "2026-13",
+            "26",
+            "0000",
+            "-1 days ago",
+            "3000 years ago",
+            "last night",
+            "last 3 months",
+            "",
+        ] {
             assert_eq!(When::parse(wrong, &clock), None, "{wrong}");
         }
     }

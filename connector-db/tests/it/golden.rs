@@ -2,7 +2,7 @@
 
 use std::{env, fs, path::Path};
 
-use connector_db::{Filter, Lookup, Operator, Parent, Select, Tables};
+use connector_db::{Explained, Filter, Lookup, Operator, Parent, Query, Select, Tables};
 use serde_json::{Value, json};
 
 use crate::{
@@ -31,6 +31,15 @@ async fn the_sql_is_what_was_reviewed(mut db: Fixture) {
     for (title, select, arguments) in declared {
         text += &statements(&db, title, &select, arguments).await;
     }
+
+    let question = json!({
+        "table": "contacts",
+        "select": ["name", "count(conversations) * 2"],
+        "related": [{ "path": "conversations.messages", "match": "none" }],
+    });
+    let asked =
+        db.database.schema().explain_query("read", &Query::all(), &user("1", "7"), question.as_object().unwrap()).await;
+    text += &spelled(&db, "a query", &asked.unwrap());
 
     db.declare(Tables::default());
     let name = String::from;
@@ -81,6 +90,10 @@ async fn statements(db: &Fixture, title: &str, select: &Select, arguments: Value
         .explain("read", select, &user("1", "7"), arguments.as_object().unwrap().clone())
         .await
         .unwrap();
+    spelled(db, title, &explained)
+}
+
+fn spelled(db: &Fixture, title: &str, explained: &[Explained]) -> String {
     let lines = explained.iter().map(|statement| {
         let clauses = [" FROM ", " LEFT JOIN ", " WHERE ", " ORDER BY ", " GROUP BY ", " LIMIT "];
         clauses

@@ -183,10 +183,12 @@ impl<'de> de::Deserializer<'de> for At<'_> {
         }
     }
 
-    /// The file, `sources` and `tools` may be empty.
+    /// The file, `sources`, `tools`, `tables` and `relations` may be empty, as where all their entries are comments. That
+    /// shows nothing more.
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        let may_be_empty = self.path.rsplit_once('.').is_none_or(|(_, key)| matches!(key, "tables" | "relations"));
         match self.node.content {
-            Content::Null if !self.path.contains('.') => visitor.visit_map(self.children(std::iter::empty())),
+            Content::Null if may_be_empty => visitor.visit_map(self.children(std::iter::empty())),
             Content::Map(_) => self.deserialize_any(visitor),
             _ => Err(de::Error::invalid_type(Unexpected::Unit, &visitor)),
         }

@@ -42,7 +42,7 @@ pub(crate) fn refused(project: &Project, arguments: &str) -> String {
     output.stdout + &output.stderr
 }
 
-async fn with_sqlite(statements: &str) -> Project {
+pub(crate) async fn with_sqlite(statements: &str) -> Project {
     let project = blank();
     sql(&project.sqlite("a.db"), &format!("BEGIN; {statements}; COMMIT")).await;
     project
@@ -86,12 +86,12 @@ pub(crate) fn uncomment(project: &Project, from: &str, more: usize) {
 
 fn the_shop_is_drafted(project: &Project) {
     project.ok("check");
-    assert_eq!(sorted_keys(&tools(project)), "list_items list_orders list_recent list_users");
+    assert_eq!(sorted_keys(&tools(project)), "list_items list_orders list_users");
     let called = |call: &str| ids(&project.ok(&format!("call {call}")));
-    assert_eq!(called("list_orders --tenant 1"), [1, 2]);
+    assert_eq!(called("list_orders --tenant 1"), [2, 1]);
+    assert_eq!(called(r#"list_orders {"search":"A","placed_to":"2024-01"} --tenant 1"#), [1]);
     assert_eq!(called(r#"list_orders {"placed_from":"2024-02-01"} --tenant 1"#), [2]);
     assert_eq!((called("list_items --tenant 1"), called("list_items --tenant 2")), (vec![1], vec![2]));
-    assert_eq!(called("list_recent --tenant 2"), [3]);
     assert_eq!(rows(project, "list_users"), json!([{ "id": 1, "org_id": 1 }]));
     let draft = project.read("porthole.yaml").to_lowercase();
     for comment in [
@@ -100,18 +100,20 @@ fn the_shop_is_drafted(project: &Project) {
         "reviews is not exposed: it has 2 ways",
         "orgs is not exposed: its rows seem to be the tenants",
         "order_id is null is shown to nobody",
+        "recent is not exposed: it is a view without a key",
         "\n# products\n",
     ] {
         assert!(draft.contains(comment), "{comment}\n{draft}");
     }
 
-    uncomment(project, "lookups:", 1);
-    uncomment(project, "list_orgs:", 99);
-    assert_eq!(rows(project, "list_items")[0]["product_name"], "anvil");
+    for table in ["orgs", "recent", "reviews"] {
+        uncomment(project, &format!("{table}:"), 99);
+        uncomment(project, &format!("list_{table}:"), 99);
+    }
+    assert!(project.run("check").stderr.contains("tables.reviews.tenant"));
+    uncomment(project, "tenant: { via: user }", 0);
     assert_eq!(called("list_orgs --tenant 2"), [2]);
-    uncomment(project, "list_reviews:", 99);
-    assert!(project.run("check").stderr.contains("every tool must say how it is scoped"));
-    uncomment(project, "tenant: { through: user_id", 0);
+    assert_eq!(called("list_recent --tenant 2"), [3]);
     assert_eq!(called("list_reviews --tenant 1"), [2]);
 }
 
@@ -151,9 +153,9 @@ async fn a_server_is_drafted(variable: &str, statements: &str) {
         let project = project.with("DATABASE_PASSWORD", password);
         let orders = &tools(&project)["list_orders"];
         assert_eq!(orders["description"], "Sales: \"all\" ${HOME}\n# of them\nnote: By a clerk.");
-        assert_eq!(orders["inputSchema"]["properties"]["state"]["description"], "null");
+        assert_eq!(orders["inputSchema"]["properties"]["state"]["description"], "Only rows whose state is this. null");
         assert_eq!(orders["inputSchema"]["properties"]["state"]["enum"], json!(["open", "paid"]));
-        assert!(!project.read("porthole.yaml").contains("name: 2000"), "short text is not cut");
+        assert!(!project.read("porthole.yaml").contains("name: { truncate"), "short text is not cut");
         the_shop_is_drafted(&project);
     })
     .await;
@@ -208,12 +210,12 @@ async fn a_foreign_key_that_may_not_mean_ownership_exposes_nothing() {
         "org",
     )
     .await;
-    assert_eq!(sorted_keys(&tools(&project)), "list_tasks list_users");
+    assert_eq!(sorted_keys(&tools(&project)), "list_steps list_tasks list_users");
     let draft = project.read("porthole.yaml");
     for table in ["agents", "plans", "notes", "floats", "broken"] {
         assert!(draft.contains(&format!("# {table} is not exposed: ")), "{table}\n{draft}");
     }
-    assert!(draft.ends_with("# boards, steps\n"), "{draft}");
+    assert!(draft.ends_with("# boards\n"), "{draft}");
 }
 
 #[tokio::test]
@@ -240,16 +242,20 @@ async fn a_secret_is_neither_shown_nor_filtered_by() {
     )
     .await;
     for (name, tool) in tools(&project) {
-        assert_eq!(arguments(&tool), if name == "list_seats" { "cursor id limit" } else { "cursor limit" });
+        assert_eq!(arguments(&tool), if name == "list_seats" { "cursor limit" } else { "cursor limit search" });
         assert!(!project.ok(&format!(r#"call {name} {{"limit":1}} --tenant 1"#)).contains("hunter"), "{name}");
     }
+    assert_eq!(rows(&project, r#"list_licences {"search":"hunter"}"#), json!([]));
     assert_eq!(rows(&project, "list_licences")[1], json!({ "org": "1", "monkey": "b" }));
 }
 
 #[tokio::test]
 async fn odd_names_stay_text_and_give_legal_distinct_names() {
     let odd = "on|010|null|~|limit|Cursor|a b|a_b|${HOME}|$${X}|x desc|a\nb: [c|é|日本|zero\u{200b}\u{e0041}|#|<<|1.10|\\'| a ";
-    let columns: String = odd.split('|').map(|name| format!(", \"{name}\" TEXT DEFAULT 'v' UNIQUE")).collect();
+    let columns: String = odd
+        .split('|')
+        .map(|name| format!(", \"{name}\" DATE DEFAULT 'v', \"{name}!\" BOOLEAN DEFAULT 1, \"{name}?\" TEXT"))
+        .collect();
     let mut statements = format!("CREATE TABLE t (shared TEXT{columns}); INSERT INTO t (shared) VALUES ('1')");
     for table in ["a__b", "a b", "A.B", "表", "格", "${HOME}\nlisten: x", &"long".repeat(20), &"long".repeat(21)] {
         statements += &format!("; CREATE TABLE \"{table}\" (id INTEGER PRIMARY KEY, shared TEXT)");
@@ -259,8 +265,8 @@ async fn odd_names_stay_text_and_give_legal_distinct_names() {
     let (tools, row) = (tools(&project), &rows(&project, "list_t")[0]);
     assert_eq!(tools.len(), 9);
     assert!(odd.split('|').all(|name| row[name] == "v"), "{row}");
-    assert_eq!(arguments(&tools["list_t"]).split(' ').count(), odd.split('|').count() + 1);
-    assert_eq!(rows(&project, r#"list_t {"limit_2":"other"}"#), json!([]));
+    assert_eq!(arguments(&tools["list_t"]).split(' ').count(), odd.split('|').count() + 8);
+    assert_eq!(rows(&project, r#"list_t {"limit_2":false}"#), json!([]));
     assert!(!project.read("porthole.yaml").contains(['\u{200b}', '\u{e0041}', '\u{2028}']));
 }
 
@@ -268,9 +274,9 @@ async fn odd_names_stay_text_and_give_legal_distinct_names() {
 async fn huge_text_does_not_make_a_call_too_large() {
     let project = drafted(
         "CREATE TABLE pages (id INTEGER PRIMARY KEY, org TEXT, a TEXT, b JSON, c, d VARCHAR(90000));
-        CREATE VIEW keyless AS SELECT * FROM pages;
         WITH RECURSIVE n (i, t) AS (SELECT 1, printf('%.40000c', 'x') UNION ALL SELECT i + 1, t FROM n WHERE i < 101)
-        INSERT INTO pages SELECT i, '1', replace(t, 'x', 'y'), json_array(t), t, t FROM n",
+        INSERT INTO pages SELECT i, '1', replace(t, 'x', 'y'), json_array(t), t, t FROM n;
+        CREATE TABLE keyless AS SELECT * FROM pages",
         "org",
     )
     .await;

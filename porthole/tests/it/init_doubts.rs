@@ -26,7 +26,7 @@ INSERT INTO profiles VALUES (1, 1); INSERT INTO tasks VALUES (1, 2, 1, 1); INSER
 INSERT INTO comments VALUES (1, 'Board', 1, 1)";
 
 /// The draft's comments, unwrapped.
-fn prose(project: &Project) -> String {
+pub(crate) fn prose(project: &Project) -> String {
     project.read("porthole.yaml").split_whitespace().filter(|word| *word != "#").collect::<Vec<_>>().join(" ")
 }
 
@@ -35,7 +35,7 @@ fn only_sure_ways_are_live(project: &Project) {
     for comment in [
         "tasks is not exposed: it has 2 ways to a tenant, which may disagree: project_org + project_id, user_id",
         "comments is not exposed: commentable_id has no foreign key",
-        "If commentable_id says whose a row is, it needs a view",
+        "If commentable_id says whose a row is, what is below would leak",
         "pins is not exposed: board_id has no foreign key",
         "messages is not exposed: sender_id says who has a part",
     ] {
@@ -47,6 +47,7 @@ fn only_sure_ways_are_live(project: &Project) {
 async fn composite_polymorphic_and_role_keys_leave_a_table_a_comment() {
     let project = drafted(TRACKER, "org_id").await;
     only_sure_ways_are_live(&project);
+    uncomment(&project, "tasks:", 99);
     uncomment(&project, "list_tasks:", 99);
     uncomment(&project, "tenant: project_org", 0);
     assert_eq!(rows(&project, "list_tasks"), json!([]));
@@ -57,9 +58,9 @@ async fn composite_polymorphic_and_role_keys_leave_a_table_a_comment() {
 async fn the_one_usable_way_of_two_is_not_the_default() {
     let more = "CREATE TABLE steps (id INT PRIMARY KEY, note INT REFERENCES notes, user_id INT REFERENCES users)";
     let project = drafted(&format!("{TRACKER}; {more}"), "org_id").await;
-    assert!(prose(&project).contains("If note says whose a row is, it needs a view"));
-    uncomment(&project, "list_steps:", 99);
-    assert!(project.run("check").stderr.contains("every tool must say how it is scoped"));
+    assert!(prose(&project).contains("If note says whose a row is, what is below would leak"));
+    uncomment(&project, "steps:", 99);
+    assert!(project.run("check").stderr.contains("tables.steps.tenant"));
 }
 
 #[tokio::test]
@@ -141,13 +142,11 @@ async fn vectors_are_left_out() {
 }
 
 #[tokio::test]
-async fn deleted_rows_are_hidden_by_uncommenting_a_line() {
+async fn deleted_rows_are_hidden() {
     let statements = "CREATE TABLE posts (id INTEGER PRIMARY KEY, org TEXT, deleted_at DATETIME, is_deleted BOOLEAN);
-        INSERT INTO posts VALUES (1, '1', NULL, 0), (2, '1', '2024-01-01', 0), (3, '1', NULL, 1)";
+        INSERT INTO posts VALUES (1, '1', NULL, 0), (2, '1', '2024-01-01', 0), (3, '1', NULL, 1), (4, '1', NULL, NULL)";
     let project = drafted(statements, "org").await;
-    assert_eq!(ids(&project.ok("call list_posts --tenant 1")), [1, 2, 3]);
-    uncomment(&project, "where: { deleted_at: null", 0);
-    assert_eq!(ids(&project.ok("call list_posts --tenant 1")), [1]);
+    assert_eq!(ids(&project.ok("call list_posts --tenant 1")), [4, 1]);
 
     sql(&project.sqlite("a.db"), "DROP TABLE posts").await;
     let failed = project.run("check");

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// The manual's help desk. User 7 is a member of the first of account 1's two inboxes.
-async fn desk(change: impl Fn(&str) -> String) -> Project {
+pub(crate) async fn desk(change: impl Fn(&str) -> String) -> Project {
     let project =
         Project::new(&change(&blocks("docs/tables.md", "yaml")[0])).with("DATABASE_URL", "sqlite:desk.db").with_keys();
     let tables = "

@@ -196,6 +196,7 @@ impl Syntax for MySql {
             Part::Month => "DATE_FORMAT($1, '%Y-%m')",
             Part::Quarter => "CONCAT(DATE_FORMAT($1, '%Y'), '-Q', QUARTER($1))",
             Part::Year => "DATE_FORMAT($1, '%Y')",
+            Part::Months => "YEAR($1) * 12 + MONTH($1)",
             Part::Hour => "HOUR($1)",
             Part::Weekday => "WEEKDAY($1) + 1",
         };

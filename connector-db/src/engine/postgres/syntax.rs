@@ -207,6 +207,11 @@ impl Syntax for Postgres {
         let period = match part {
             Part::Hour => return sql("CASE WHEN isfinite($1) THEN date_part('hour', $1)::int4 END", &[time]),
             Part::Weekday => return sql("CASE WHEN isfinite($1) THEN extract(isodow FROM $1)::int4 END", &[time]),
+            Part::Months => {
+                let template =
+                    "CASE WHEN isfinite($1) THEN (date_part('year', $1) * 12 + date_part('month', $1))::int4 END";
+                return sql(template, &[time]);
+            }
             Part::Day => "to_char($1, 'YYYY-MM-DD')",
             Part::Week => "to_char(date_trunc('week', $1), 'YYYY-MM-DD')",
             Part::Month => "to_char($1, 'YYYY-MM')",

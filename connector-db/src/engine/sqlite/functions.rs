@@ -83,6 +83,7 @@ fn part([value, part, _]: [Cell<'_>; 3]) -> Option<Answer> {
         "month" => Answer::Text(format!("{:04}-{:02}", day.year(), day.month())),
         "quarter" => Answer::Text(format!("{:04}-Q{}", day.year(), (day.month() + 2) / 3)),
         "year" => Answer::Text(format!("{:04}", day.year())),
+        "months" => Answer::Int(i64::from(day.year()) * 12 + i64::from(day.month())),
         "hour" => Answer::Int(time.hour().into()),
         "weekday" => Answer::Int(day.weekday().to_monday_one_offset().into()),
         _ => return None,

@@ -83,6 +83,15 @@ impl Resolver<'_> {
                 self.arithmetic(left, *sign, right)
             }
             Expression::Call(Function::Total(summary), arguments) => self.total(at, *summary, arguments, narrowing),
+            Expression::Call(Function::Coalesce, arguments) if let [value, otherwise] = arguments.as_slice() => {
+                let value = self.expression(at, value, narrowing)?;
+                let otherwise = self.expression(at, otherwise, narrowing)?;
+                self.arithmetic(value, Sign::Otherwise, otherwise)
+            }
+            Expression::Call(Function::Rank { is_dense }, arguments) if let [of] = arguments.as_slice() => {
+                let of = self.expression(at, of, narrowing)?;
+                self.rank(&of, *is_dense)
+            }
             Expression::Call(function, arguments) => {
                 let mut times = Vec::new();
                 for argument in arguments {
@@ -90,12 +99,20 @@ impl Resolver<'_> {
                     let is_loose =
                         self.dialect.keeps_dates_loosely() && matches!(time.of_type.kind, Kind::Text | Kind::Any);
                     if !time.of_type.kind.is_dated() && !is_loose {
-                        return Err(format!("{} is not a date or a timestamp", spelled(argument)).into());
+                        return Err(format!(
+                            "{} is not a date or a timestamp, which `{}` needs",
+                            spelled(argument),
+                            function.name()
+                        )
+                        .into());
                     }
                     times.push(time);
                 }
                 match (function, times.as_slice()) {
                     (Function::Part(part), [time]) => part_of(time, *part),
+                    (Function::Months, [from, to]) => {
+                        self.arithmetic(part_of(to, Part::Months)?, Sign::Subtract, part_of(from, Part::Months)?)
+                    }
                     (_, [from, to]) => self.days(from, to),
                     _ => Err(format!("{} has the wrong number of arguments", function.name()).into()),
                 }
@@ -132,9 +149,11 @@ impl Resolver<'_> {
     fn arithmetic(&self, left: Value, sign: Sign, right: Value) -> Resolved<Value> {
         let kinds = [&left.of_type.kind, &right.of_type.kind];
         if !kinds.iter().all(|kind| kind.is_number()) {
-            return Err(
-                format!("`{}` needs numbers on both sides; for dates there is days(a, b)", sign.as_char()).into()
-            );
+            return Err(format!(
+                "`{}` needs numbers on both sides; for dates there is days(a, b), and months(a, b)",
+                sign.as_str()
+            )
+            .into());
         }
         // What has no bound is held within 150 digits on either side of the point.
         let [a, b] =
@@ -159,6 +178,17 @@ impl Resolver<'_> {
             return Err("at most 6 steps of division or of arithmetic on floats may build on each other".into());
         }
         Ok(value)
+    }
+
+    fn rank(&self, of: &Value, is_dense: bool) -> Resolved<Value> {
+        if !of.has_total() || of.has_rank() || !of.of_type.kind.is_ordered() {
+            return Err(
+                "a rank is of a total, as in rank(sum(amount)); to rank rows, select their id and rank(max(x))".into(),
+            );
+        }
+        let of = self.viewed(of, self.dialect.sorts_by(&of.of_type)[0]);
+        let of_type = Type::exact(Kind::Integer { wide: true }, Some(Digits { whole: 12, scale: 0 }));
+        Ok(Value::new(Node::Rank(Box::new(of), is_dense), of_type))
     }
 
     /// Between two timestamps this is the time that has passed. Beside a date, a timestamp counts as local clocks show it.
@@ -194,6 +224,7 @@ fn local(time: &Value) -> Value {
 fn part_of(time: &Value, part: Part) -> Resolved<Value> {
     let of_type = match part {
         Part::Hour if time.of_type.kind == Kind::Date => return Err("a date has no hour".into()),
+        Part::Months => Type::exact(Kind::Integer { wide: false }, Some(Digits { whole: 8, scale: 0 })),
         Part::Hour | Part::Weekday => Type::exact(Kind::Integer { wide: false }, Some(Digits { whole: 2, scale: 0 })),
         _ => time.of_type.derived(Kind::Text),
     };
@@ -212,5 +243,9 @@ fn depth(value: &Value, counts: &dyn Fn(&Kind) -> bool) -> usize {
 
 /// An operand, for a message.
 pub(super) fn spelled(expression: &Expression) -> String {
-    if let Expression::Path(names) = expression { names.join(".") } else { "its operand".into() }
+    match expression {
+        Expression::Path(names) => names.join("."),
+        Expression::Call(function, _) => format!("what `{}` gives", function.name()),
+        Expression::Number(_) | Expression::Arithmetic(..) => "a number".into(),
+    }
 }

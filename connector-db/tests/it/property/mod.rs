@@ -1,11 +1,13 @@
-//! Generated schemas, rules, callers and tools, held against a model of what they mean. `PORTHOLE_WORLDS` makes the run longer,
+//! Generated schemas, rules, callers, tools and queries, held against a model of what they mean. `PORTHOLE_WORLDS` makes the run longer,
 //! and `PORTHOLE_FIRST_WORLD` starts it at another seed.
 
 mod model;
+mod questions;
 mod tools;
 mod world;
 
 use connector_core::ErrorKind;
+use connector_db::Query;
 use fastrand::Rng;
 use serde_json::Value;
 
@@ -18,13 +20,14 @@ use crate::fixture::{Fixture, Reader};
 
 on_every_engine!(every_answer_is_the_model_s_and_no_unseen_row_changes_it);
 
-const TOOLS: usize = 14;
+const TOOLS: usize = 12;
+const QUESTIONS: usize = 12;
 const CALLERS: usize = 4;
 
 type Answer = Result<Vec<Value>, ErrorKind>;
 
 async fn every_answer_is_the_model_s_and_no_unseen_row_changes_it(mut db: Fixture) {
-    let (mut calls, mut with_rows, mut spoiled) = (0, 0, 0);
+    let (mut calls, mut with_rows, mut past_a_limit, mut spoiled) = (0, 0, 0, 0);
     let number = |name, default| std::env::var(name).map_or(default, |number: String| number.parse().unwrap());
     for seed in (number("PORTHOLE_FIRST_WORLD", 0)..).take(number("PORTHOLE_WORLDS", 10) as usize) {
         let rng = &mut Rng::with_seed(seed);
@@ -40,6 +43,10 @@ async fn every_answer_is_the_model_s_and_no_unseen_row_changes_it(mut db: Fixtur
                 Err(error) => assert!(error.to_string().contains("over 200 times"), "seed {seed}: {read:?}: {error}"),
             }
         }
+        let query = schema.query_tool("read", "", &Query::all()).await.unwrap();
+        tools.extend(
+            (0..QUESTIONS).map(|_| (questions::question(&world, rng), String::new(), Reader::of(query.clone()))),
+        );
 
         for number in 0..CALLERS {
             let who = Who::new(rng);
@@ -48,11 +55,12 @@ async fn every_answer_is_the_model_s_and_no_unseen_row_changes_it(mut db: Fixtur
             for (read, summary, tool) in &tools {
                 let (answer, expected) = (call(tool, read, &who).await, model.answer(read));
                 assert!(
-                    agree(&answer, &expected),
+                    agree(&answer, &expected) || answer == Err(ErrorKind::TooLarge),
                     "seed {seed}: {who:?} with {}\n{summary}\n{answer:?}\nis not\n{expected:?}",
                     read.arguments()
                 );
                 calls += 1;
+                past_a_limit += usize::from(answer == Err(ErrorKind::TooLarge));
                 with_rows += usize::from(answer.as_ref().is_ok_and(|rows| rows.len() > 1));
                 answers.push(answer);
             }
@@ -73,16 +81,22 @@ async fn every_answer_is_the_model_s_and_no_unseen_row_changes_it(mut db: Fixtur
         }
     }
     assert!(
-        with_rows * 5 > calls && spoiled > calls,
-        "{with_rows} of {calls} answers had rows, beside {spoiled} changes"
+        with_rows * 7 > calls && past_a_limit * 20 < calls && spoiled > calls,
+        "of {calls} answers, {with_rows} had rows and {past_a_limit} were past a limit, beside {spoiled} changes"
     );
 }
 
+/// A query that passes a limit on its tables counts as too large. Otherwise, only what a caller may not use is refused.
 async fn call(tool: &Reader, read: &Read, who: &Who) -> Answer {
-    let answer = tool.try_rows(&who.caller(), read.arguments()).await;
-    answer
-        .inspect_err(|error| assert_eq!(error.kind(), ErrorKind::NotFound, "{read:?}: {error:?}"))
-        .map_err(|error| error.kind())
+    tool.try_rows(&who.caller(), read.arguments()).await.map_err(|error| {
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| error.message().contains(phrase));
+        if says(&["over 200 times", "40 different steps"]) {
+            return ErrorKind::TooLarge;
+        }
+        let is_unknown = says(&["no such tool", "there is no table", "has no column", "has no relation"]);
+        assert!(is_unknown, "{}: {error:?}", read.arguments());
+        error.kind()
+    })
 }
 
 /// Numbers agree to 12 digits, whether they come as numbers or as text.

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Answer,
+    questions::{Asked, Related},
     tools::{Comparison, Read, Term, Total},
     world::{LABELS, Owner, Row, Step, Test, Who, World},
 };
@@ -88,13 +89,14 @@ impl<'a> Model<'a> {
 
     pub(super) fn answer(&self, read: &Read) -> Answer {
         if !self.may_use(read) {
-            return Err(ErrorKind::NotFound);
+            return Err(if read.asked.is_some() { ErrorKind::InvalidInput } else { ErrorKind::NotFound });
         }
         let mut rows: Vec<&Row> =
             self.world.tables[read.table].rows.iter().filter(|row| self.sees(read.table, row, true)).collect();
         rows.retain(|row| {
             read.filters.iter().chain(&read.fixed).all(|filter| self.passes(row, filter)) && self.has_words(read, row)
         });
+        rows.retain(|row| read.asked.as_ref().is_none_or(|asked| self.is_asked_for(row, asked)));
         let values = |row: &'a Row, terms: &mut dyn Iterator<Item = &Term>| -> Vec<Value> {
             terms.map(|term| self.value(row, term)).collect()
         };
@@ -111,8 +113,12 @@ impl<'a> Model<'a> {
         if read.shown.is_empty() && groups.is_empty() {
             groups.push(Default::default());
         }
-        let last = read.order.last().is_some_and(|(_, descends)| *descends);
-        let key = if read.totals.is_empty() { &read.shown[read.shown.len() - 1..] } else { &read.shown };
+        let (above, by_total, factor) =
+            read.asked.as_ref().map_or((None, None, None), |asked| (asked.above, asked.by_total, asked.factor));
+        let first_total = |rows: &[&'a Row]| self.total(rows, &read.totals[0]);
+        groups.retain(|(_, rows)| above.is_none_or(|above| first_total(rows).as_i64().unwrap() > above));
+        let last = read.order.last().map(|(_, descends)| *descends).or(by_total).unwrap_or(false);
+        let key = if read.is_grouped { &read.shown } else { &read.shown[read.shown.len() - 1..] };
         let order: Vec<(&Term, bool)> = read
             .order
             .iter()
@@ -123,7 +129,8 @@ impl<'a> Model<'a> {
             let each = order
                 .iter()
                 .map(|(term, descends)| sorted(&self.value(a[0], term), &self.value(b[0], term), *descends));
-            each.fold(Ordering::Equal, Ordering::then)
+            let first = by_total.map_or(Ordering::Equal, |descends| sorted(&first_total(a), &first_total(b), descends));
+            each.fold(first, Ordering::then)
         });
         let result = groups.iter().map(|(shown, rows)| {
             let shown = shown
@@ -133,9 +140,30 @@ impl<'a> Model<'a> {
                 .map(|(place, (value, term))| (format!("v{place}"), self.show(value, term)));
             let totals =
                 read.totals.iter().enumerate().map(|(place, total)| (format!("total{place}"), self.total(rows, total)));
-            Value::Object(Map::from_iter(shown.chain(totals)))
+            let scaled = factor.map(|factor| ("scaled".into(), json!(first_total(rows).as_f64().unwrap() * factor)));
+            Value::Object(Map::from_iter(shown.chain(totals).chain(scaled)))
         });
         Ok(result.collect())
+    }
+
+    fn is_asked_for(&self, row: &'a Row, asked: &Asked) -> bool {
+        let has_enough = |related: &Related| match (self.count_related(row, related, 0), related.at_least) {
+            (count, 0) => count == 0,
+            (count, least) => count >= least,
+        };
+        (asked.any_of.is_empty() || asked.any_of.iter().any(|filter| self.passes(row, filter)))
+            && asked.related.iter().all(has_enough)
+    }
+
+    /// In how many ways the path goes on to its end from `row`, which so many of its steps have led to.
+    fn count_related(&self, row: &'a Row, related: &Related, steps: usize) -> usize {
+        match related.path.get(steps) {
+            _ if related.filters.iter().any(|(after, filter)| *after == steps && !self.passes(row, filter)) => 0,
+            Some(step) => {
+                self.related(row, *step, true).into_iter().map(|far| self.count_related(far, related, steps + 1)).sum()
+            }
+            None => 1,
+        }
     }
 
     /// A tool needs the scopes of every table and column that it uses.
@@ -150,12 +178,18 @@ impl<'a> Model<'a> {
             let needs_pii = term.is_some_and(|term| term.column == "name") && tables.last().unwrap().has_pii;
             (self.holds("staff") || !tables.iter().any(|table| table.is_for_staff)) && (self.holds("pii") || !needs_pii)
         };
-        let compared = read.filters.iter().chain(&read.fixed).map(|filter| &filter.term);
+        let any_of = read.asked.iter().flat_map(|asked| &asked.any_of);
+        let compared = read.filters.iter().chain(&read.fixed).chain(any_of).map(|filter| &filter.term);
+        let may_follow = |related: &Related| {
+            may_read(&related.path, None)
+                && related.filters.iter().all(|(steps, filter)| may_read(&related.path[..*steps], Some(&filter.term)))
+        };
         read.shown
             .iter()
             .chain(compared)
             .chain(read.order.iter().map(|(term, _)| term))
             .all(|term| may_read(&[], Some(term)))
+            && read.asked.iter().flat_map(|asked| &asked.related).all(may_follow)
             && read.totals.iter().all(|total| {
                 may_read(&total.rows, total.of.as_ref())
                     && may_read(&total.rows, total.only.as_ref().map(|only| &only.term))

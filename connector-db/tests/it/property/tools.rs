@@ -4,12 +4,16 @@ use connector_db::{Aggregate, Condition, Filter, Operator, Select};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::world::{LABELS, Owner, Step, World, pick, spell};
+use super::{
+    questions::Asked,
+    world::{LABELS, Owner, Step, World, pick, spell},
+};
 
 #[derive(Debug)]
 pub(super) struct Read {
     pub(super) table: usize,
-    /// The columns, or with totals the groups.
+    pub(super) is_grouped: bool,
+    /// The columns, or else the groups.
     pub(super) shown: Vec<Term>,
     pub(super) totals: Vec<Total>,
     pub(super) filters: Vec<Comparison>,
@@ -19,6 +23,8 @@ pub(super) struct Read {
     /// Each with whether it descends. With totals, the first is what `shown` starts with.
     pub(super) order: Vec<(Term, bool)>,
     pub(super) limit: usize,
+    /// What only a call of a query tool can have. With this, it is one.
+    pub(super) asked: Option<Asked>,
 }
 
 /// A column along a path, or a function of `at` or `unix` there.
@@ -60,14 +66,14 @@ impl Term {
         }
     }
 
-    fn text(&self, before: &[Step]) -> String {
+    pub(super) fn text(&self, before: &[Step]) -> String {
         let path = spell(&[before, &self.path].concat(), self.column);
         self.function.map_or(path.clone(), |function| format!("{function}({path})"))
     }
 }
 
 impl Comparison {
-    fn new(world: &World, table: usize, rng: &mut Rng) -> Self {
+    pub(super) fn new(world: &World, table: usize, rng: &mut Rng) -> Self {
         use Operator::*;
         let term = Term::new(
             world,
@@ -123,16 +129,19 @@ impl Total {
         Self { function, rows, of, only: (rng.u8(..3) == 0).then(|| Comparison::new(world, end, rng)) }
     }
 
-    fn aggregate(&self) -> Aggregate {
-        let text = match &self.of {
+    pub(super) fn text(&self) -> String {
+        match &self.of {
             Some(of) if matches!(self.function, "first" | "last") => {
                 format!("{}({}, {})", self.function, of.text(&self.rows), spell(&self.rows, "f"))
             }
             Some(of) => format!("{}({})", self.function, of.text(&self.rows)),
             None if self.rows.is_empty() => "count".into(),
             None => format!("count({})", spell(&self.rows, "").trim_end_matches('.')),
-        };
-        self.only.iter().fold(text.parse().unwrap(), |total: Aggregate, only| {
+        }
+    }
+
+    fn aggregate(&self) -> Aggregate {
+        self.only.iter().fold(self.text().parse().unwrap(), |total: Aggregate, only| {
             total.condition(only.term.text(&self.rows), only.condition())
         })
     }
@@ -142,7 +151,11 @@ impl Read {
     pub(super) fn new(world: &World, rng: &mut Rng) -> Self {
         let starts: Vec<usize> =
             (0..world.tables.len()).filter(|place| world.tables[*place].owner != Owner::Shared).collect();
-        let (table, is_grouped) = (pick(rng, &starts), rng.bool());
+        Self::of(world, pick(rng, &starts), rng)
+    }
+
+    pub(super) fn of(world: &World, table: usize, rng: &mut Rng) -> Self {
+        let is_grouped = rng.bool();
         let terms = |counts: &[usize], columns: &[&'static str], rng: &mut Rng| -> Vec<Term> {
             (0..pick(rng, counts)).map(|_| Term::new(world, table, columns, rng)).collect()
         };
@@ -161,6 +174,7 @@ impl Read {
         };
         Self {
             table,
+            is_grouped,
             shown,
             totals: (0..if is_grouped { rng.usize(1..4) } else { 0 }).map(|_| Total::new(world, table, rng)).collect(),
             filters: comparisons(&[0, 0, 0, 1, 1, 2], rng),
@@ -168,6 +182,7 @@ impl Read {
             search: pick(rng, &[None, None, None, None, None, Some("A"), Some("R ana")]),
             order: order.into_iter().map(|term| (term, rng.bool())).collect(),
             limit: pick(rng, &[2, 5, 100]),
+            asked: None,
         }
     }
 
@@ -192,6 +207,9 @@ impl Read {
     }
 
     pub(super) fn arguments(&self) -> Value {
+        if let Some(asked) = &self.asked {
+            return asked.call(self);
+        }
         let mut arguments = json!({ "limit": self.limit, "words": self.search });
         for (place, filter) in self.filters.iter().enumerate() {
             arguments[format!("f{place}")] = filter.value.clone();

@@ -19,7 +19,7 @@ const HEADING: &str = "Drafted by `porthole init`. An agent may read the tables 
 const QUERY_TOOLS: &str = "query: { source: db, query: all }\ndescribe: { source: db, describe: query }\n";
 
 pub(super) async fn draft(target: &Target, url: &str, request: &Init) -> Result<Draft, Failure> {
-    request.only("tenant-column query tables shared", "a database")?;
+    request.only("tenant-column placed query tables shared", "a database")?;
     let (url, password) = match url.strip_prefix("sqlite://").or(url.strip_prefix("sqlite:")) {
         Some(file) if !file.is_empty() && !file.starts_with(':') => {
             (format!("sqlite:{}", target.relative(file)?), None)
@@ -73,6 +73,7 @@ async fn from_schema(
     let mut wishes = Wishes::default();
     (wishes.tenant_column, wishes.tables, wishes.shared) =
         (request.tenant_column.clone(), request.tables.clone(), request.shared.clone());
+    wishes.is_placed = request.placed;
     // The database has the last word on each table, as it has in `check`. One that it refuses may take others' ways with it.
     loop {
         let draft = survey.draft(&wishes).or_else(|unclear| explain(&survey, &unclear))?;
@@ -82,8 +83,7 @@ async fn from_schema(
         loaded.close().await;
         match refused? {
             refused if refused.is_empty() => {
-                let tenant_id =
-                    draft.places.as_ref().map(|places| format!("the {{tenant}} of a schema {}", places.schema));
+                let tenant_id = draft.places.as_ref().map(|places| format!("a tenant's id, such as {}", places.sample));
                 return Ok(Draft { text, summary: summary(&draft), tenant_id, ..Draft::default() });
             }
             refused => wishes.unfit.extend(refused),
@@ -146,8 +146,7 @@ fn text(head: &str, draft: &draft::Draft, has_query: bool) -> String {
     let mut parts = vec![head.to_owned() + &yaml::prefixed("    ", &source), yaml::section("tools", &tools)];
     parts.extend(draft.unfit.iter().map(|(name, why)| yaml::comment(&format!("{name} is not exposed: {why}"))));
     if !draft.without_way.is_empty() {
-        let why =
-            "Not exposed, as nothing leads from them to a tenant. Name those that all tenants may read with --shared:";
+        let why = "Not exposed, as nothing leads from them to a tenant. They may hold the data of all tenants. Only one that holds nobody's, as a list of countries does, is for --shared:";
         parts.push(yaml::comment(why) + &yaml::comment(&draft.without_way.join(", ")));
     }
     parts.retain(|part| !part.is_empty());
@@ -157,7 +156,10 @@ fn text(head: &str, draft: &draft::Draft, has_query: bool) -> String {
 fn placement(places: &Places) -> String {
     let mut keys =
         vec![format!("schema: {}", yaml::text(&places.schema)), format!("sample: {}", yaml::text(&places.sample))];
-    let mut note = format!("{} schemas have the same tables, so each is taken for one tenant's.", places.count);
+    let mut note = format!(
+        "{} schemas have the same tables, so each is taken for one tenant's. Delete any table whose rows the application keeps in the default schema instead.",
+        places.count
+    );
     if let Some(directory) = &places.directory {
         keys.push(format!(
             "directory: {{ table: {}, key: {} }}",

@@ -9,7 +9,7 @@ use connector_db::{
 use super::{names::Names, yaml};
 
 /// Each gives two arguments, and every argument costs the model some thirty tokens.
-const MAX_DATES: usize = 3;
+const MAX_DATES: usize = 2;
 /// About the JSON of a UUID or a timestamp.
 const OTHER_BYTES: usize = 40;
 
@@ -54,7 +54,7 @@ fn description(table: &DraftTable) -> String {
     [first].into_iter().chain(commented.map(|column| format!("\n{}: {}", column.name, column.comment.trim()))).collect()
 }
 
-/// A search, a span for the first dates, each enum and boolean, and the reference to the row's parent.
+/// A search, a span for the first dates, each enum, boolean and status, and the reference to the row's parent.
 fn filters(table: &DraftTable) -> Vec<String> {
     let mut names = Names::default();
     for own in ["limit", "cursor"] {
@@ -94,7 +94,9 @@ fn filters(table: &DraftTable) -> Vec<String> {
 }
 
 fn is_choice(column: &Column) -> bool {
-    matches!(column.kind, Kind::Enum(_) | Kind::Boolean)
+    let is_state = matches!(column.kind, Kind::Text | Kind::Integer { .. })
+        && matches!(words(column.name.as_str()).concat().as_str(), "status" | "state");
+    is_state || matches!(column.kind, Kind::Enum(_) | Kind::Boolean)
 }
 
 /// Without a cursor, a whole page has to fit into a result.

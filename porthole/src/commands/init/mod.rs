@@ -38,6 +38,9 @@ pub(crate) struct Init {
     /// The column that holds the tenant's id. Without it, candidates are listed
     #[arg(long, value_name = "COLUMN", help_heading = "Databases")]
     tenant_column: Option<String>,
+    /// Say that each of the schemas with the same tables is one tenant's, where a column suggests otherwise
+    #[arg(long, conflicts_with = "tenant_column", help_heading = "Databases")]
+    placed: bool,
     /// Add the tools `query` and `describe`, in place of one that lists each table
     #[arg(long, help_heading = "Databases")]
     query: bool,
@@ -117,6 +120,7 @@ impl Init {
     fn only(&self, allowed: &str, whom: &str) -> Result<(), Failure> {
         let options = [
             ("tenant-column", self.tenant_column.is_some()),
+            ("placed", self.placed),
             ("query", self.query),
             ("tables", !self.tables.is_empty()),
             ("shared", !self.shared.is_empty()),

@@ -12,11 +12,12 @@ pub(super) fn entry(table: &DraftTable) -> String {
     let Standing::Doubtful { reason, unusable } = &table.standing else { return declaration(table, "") };
     // With several, each stays a comment once the table is uncommented, so that one has to be chosen.
     let choose = "uncomment the table, and then the one `tenant` that says whose a row is";
+    let is_own = |name: &String| table.relations.iter().any(|relation| relation.name == *name);
+    let comes_back = table.tenants.iter().any(|way| matches!(way, Tenant::Via(name) if !is_own(name)));
+    let also = if comes_back { ", and in the table that `via` names, the relation that leads here" } else { "" };
     let (prefix, advice) = match (table.tenants.len(), unusable.join(" or ")) {
-        (1, other) if other.is_empty() => {
-            ("", "If this is right, uncomment it, and any relation that its `tenant` names.".into())
-        }
-        (_, other) if other.is_empty() => ("# ", format!("To expose it, {choose}.")),
+        (1, other) if other.is_empty() => ("", format!("If this is right, uncomment it{also}.")),
+        (_, other) if other.is_empty() => ("# ", format!("To expose it, {choose}{also}.")),
         (_, other) => {
             ("# ", format!("If {other} says whose a row is, what is below would leak. Only otherwise, {choose}."))
         }

@@ -36,7 +36,7 @@ pub(super) struct Asked<'a> {
 }
 
 const NOTHING_FOUND: &str = "Nothing matched. `=` and `in` compare the whole text, and may heed case. If you are not sure of a \
-    spelling, use `contains`, or select the column with `distinct`.";
+    spelling, use `contains`, or select the column with `distinct`. A value is never taken for a column's name.";
 
 impl<'a> Resolver<'a> {
     /// The plan, and the value of each of its arguments.
