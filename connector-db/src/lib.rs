@@ -33,7 +33,8 @@
 //!   collation or type would let through, and the column's index still serves it.
 //! - Every use of a table carries its rules: as the start, in a path, a total, a filter or a search. A row that the caller
 //!   cannot see changes no answer and no error.
-//! - Only names that the live schema has reach the SQL, quoted. Every value is bound.
+//! - Only names that the live schema has reach the SQL, quoted. Every value is bound. A fixed tool takes nothing but values
+//!   from the model, and a query tool looks up its names among those that the caller may use.
 //! - Connections are read-only at the engine. Nothing is created, not even a missing SQLite file.
 //! - A result is at most 32,000 bytes, and a huge cell is cut or measured before it reaches this process.
 //! - Following `next_cursor` gives every row once. A cursor is encrypted, and good only for its tool, caller and filters.

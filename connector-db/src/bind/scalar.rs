@@ -50,7 +50,10 @@ pub(crate) fn text(value: &Json) -> Result<String, Expected> {
 }
 
 pub(crate) fn real(given: &Json) -> Result<f64, Expected> {
-    text(given).ok().and_then(|text| text.parse().ok()).ok_or("a number")
+    let text = text(given).map_err(|_| "a number")?;
+    // Digits that are beyond a float would be read as infinity.
+    let is_meant = |real: &f64| real.is_finite() || !text.contains(|c: char| c.is_ascii_digit());
+    text.parse().ok().filter(is_meant).ok_or("a number")
 }
 
 /// The hours of a time such as `-100:30:00`, which is no time of day.

@@ -1,5 +1,5 @@
 -- a page under rules, with paths
-SELECT CAST(`t0`.`id` + 0 AS CHAR), LEFT(CASE WHEN JSON_TYPE(CASE WHEN JSON_VALID(`t7`.`attributes`) THEN JSON_EXTRACT(`t7`.`attributes`, ?) END) = 'STRING' THEN CONVERT(JSON_UNQUOTE(CASE WHEN JSON_VALID(`t7`.`attributes`) THEN JSON_EXTRACT(`t7`.`attributes`, ?) END) USING utf8mb4) COLLATE utf8mb4_bin END, 64001), LEFT(`t9`.`name`, 64001), CASE WHEN false THEN `t0`.`account_id` END, CASE WHEN false THEN `t0`.`deleted_at` END, CASE WHEN false THEN `t0`.`assignee_id` END, CASE WHEN false THEN `t0`.`inbox_id` END, CASE WHEN false THEN `t0`.`id` END, CASE WHEN false THEN `t0`.`contact_id` END, (SELECT `w`.`account_id` AS `v`
+SELECT CAST(`t0`.`id` + 0 AS CHAR), LEFT(CASE WHEN JSON_TYPE(CASE WHEN JSON_VALID(`t7`.`attributes`) THEN (JSON_EXTRACT(`t7`.`attributes`, ?)) END) = 'STRING' THEN CONVERT(JSON_UNQUOTE(CASE WHEN JSON_VALID(`t7`.`attributes`) THEN (JSON_EXTRACT(`t7`.`attributes`, ?)) END) USING utf8mb4) COLLATE utf8mb4_bin END, 64001), LEFT(`t9`.`name`, 64001), CASE WHEN false THEN `t0`.`account_id` END, CASE WHEN false THEN `t0`.`deleted_at` END, CASE WHEN false THEN `t0`.`assignee_id` END, CASE WHEN false THEN `t0`.`inbox_id` END, CASE WHEN false THEN `t0`.`id` END, CASE WHEN false THEN `t0`.`contact_id` END, (SELECT `w`.`account_id` AS `v`
   FROM `app`.`inboxes` AS `w`
   WHERE 1 = 0), (SELECT `w`.`id` AS `v`
   FROM `app`.`inboxes` AS `w`
@@ -124,12 +124,12 @@ SELECT LEFT(`g`.`k0`, 64001), `g`.`t0`, CAST(`g`.`t1` + 0 AS CHAR), (SELECT `w`.
   WHERE 1 = 0), (SELECT `w`.`conversation_id` AS `v`
   FROM `app`.`messages` AS `w`
   WHERE 1 = 0), CAST(1 = 1 AS SIGNED)
-  FROM (SELECT `r`.`k0` AS `k0`, AVG((CASE WHEN (`r`.`n0` * 2 BETWEEN `r`.`m0` AND `r`.`m0` + 2) THEN `r`.`a0` END)) AS `t0`, COUNT(`r`.`a1`) AS `t1`
+  FROM (SELECT `r`.`k0` AS `k0`, CASE WHEN ABS(SUM((CASE WHEN (`r`.`n0` * 2 BETWEEN `r`.`m0` AND `r`.`m0` + 2) THEN `r`.`a0` END))) < 1.79e308 THEN AVG((CASE WHEN (`r`.`n0` * 2 BETWEEN `r`.`m0` AND `r`.`m0` + 2) THEN `r`.`a0` END)) END AS `t0`, COUNT(`r`.`a1`) AS `t1`
   FROM (SELECT `r`.*, COUNT(`r`.`a0`) OVER ( PARTITION BY `r`.`k0` ) AS `m0`, row_number() OVER ( PARTITION BY `r`.`k0`
   ORDER BY `r`.`a0` IS NULL ASC, `r`.`a0` ASC ) AS `n0`
   FROM (SELECT DATE_FORMAT(`t0`.`created_at`, '%Y-%m') AS `k0`, (CASE WHEN (`way`.`n` = 0) THEN ((CASE WHEN ((((CAST(TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00.000000', `t0`.`resolved_at`) AS DECIMAL(65, 0))) - (CAST(TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00.000000', `t0`.`created_at`) AS DECIMAL(65, 0)))) + 0e0) / nullif((86400000000) + 0e0, 0) BETWEEN (-1e-150) AND (1e-150)) THEN 0 WHEN ((((CAST(TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00.000000', `t0`.`resolved_at`) AS DECIMAL(65, 0))) - (CAST(TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00.000000', `t0`.`created_at`) AS DECIMAL(65, 0)))) + 0e0) / nullif((86400000000) + 0e0, 0) BETWEEN (-1e150) AND (1e150)) THEN (((CAST(TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00.000000', `t0`.`resolved_at`) AS DECIMAL(65, 0))) - (CAST(TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00.000000', `t0`.`created_at`) AS DECIMAL(65, 0)))) + 0e0) / nullif((86400000000) + 0e0, 0) END) + 0e0) * ((24) + 0e0) END) AS `a0`, (CASE WHEN (`t7`.`conversation_id` IS NOT NULL) THEN `t7`.`conversation_id` END) AS `a1`
   FROM `app`.`conversations` AS `t0` INNER JOIN (SELECT 0 AS `n` UNION ALL (SELECT 1 AS `n`)) AS `way` ON 1 = 1
-  LEFT JOIN `app`.`messages` AS `t7` ON `way`.`n` = 1 AND `t7`.`conversation_id` = `t0`.`id` AND (SELECT 1
+  LEFT JOIN `app`.`messages` AS `t7` ON `way`.`n` = 1 AND (`t7`.`conversation_id` = `t0`.`id` AND (SELECT 1
   FROM `app`.`conversations` AS `t16`
   WHERE `t7`.`conversation_id` = `t16`.`id`) = 1 AND (`t7`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t7`.`account_id`) > 4, `t7`.`account_id` + 0, `t7`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND ((CASE WHEN EXISTS(SELECT 1
   FROM `app`.`conversations` AS `t8`
@@ -147,7 +147,7 @@ SELECT LEFT(`g`.`k0`, 64001), `g`.`t0`, CAST(`g`.`t1` + 0 AS CHAR), (SELECT `w`.
   FROM `app`.`inboxes` AS `t10`
   WHERE `t10`.`id` = `t8`.`inbox_id`) = 1)))) THEN 1 ELSE 0 END = 1) AND (SELECT 1
   FROM `app`.`conversations` AS `t15`
-  WHERE `t15`.`id` = `t7`.`conversation_id`) = 1))
+  WHERE `t15`.`id` = `t7`.`conversation_id`) = 1)))
   WHERE `t0`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t0`.`account_id`) > 4, `t0`.`account_id` + 0, `t0`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND (`t0`.`deleted_at` <=> NULL) AND ((`t0`.`assignee_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t0`.`assignee_id`) > 4, `t0`.`assignee_id` + 0, `t0`.`assignee_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY))) OR (EXISTS(SELECT 1
   FROM `app`.`inboxes` AS `t1`
   WHERE `t1`.`id` = `t0`.`inbox_id` AND (`t1`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t1`.`account_id`) > 4, `t1`.`account_id` + 0, `t1`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND EXISTS(SELECT 1
@@ -161,6 +161,99 @@ SELECT LEFT(`g`.`k0`, 64001), `g`.`t0`, CAST(`g`.`t1` + 0 AS CHAR), (SELECT `w`.
   WHERE `t3`.`inbox_id` = `t6`.`id`) = 1 AND (`t3`.`user_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t3`.`user_id`) > 4, `t3`.`user_id` + 0, `t3`.`user_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY))))))) AND (SELECT 1
   FROM `app`.`inboxes` AS `t2`
   WHERE `t2`.`id` = `t0`.`inbox_id`) = 1))) AS `r`) AS `r`
+  GROUP BY `r`.`k0`) AS `g`
+  WHERE 1 = 1
+  ORDER BY `g`.`k0` IS NULL ASC, `g`.`k0` ASC
+  LIMIT 101;
+
+-- a query
+SELECT LEFT(`g`.`k0`, 64001), CAST(((CAST(`g`.`t0` AS DECIMAL(65, 0))) * (CAST(? AS DECIMAL(65, 0)))) + 0 AS CHAR), (SELECT `w`.`account_id` AS `v`
+  FROM `app`.`contacts` AS `w`
+  WHERE 1 = 0), (SELECT `w`.`name` AS `v`
+  FROM `app`.`contacts` AS `w`
+  WHERE 1 = 0), (SELECT `w`.`id` AS `v`
+  FROM `app`.`contacts` AS `w`
+  WHERE 1 = 0), (SELECT `w`.`account_id` AS `v`
+  FROM `app`.`conversations` AS `w`
+  WHERE 1 = 0), (SELECT `w`.`deleted_at` AS `v`
+  FROM `app`.`conversations` AS `w`
+  WHERE 1 = 0), (SELECT `w`.`assignee_id` AS `v`
+  FROM `app`.`conversations` AS `w`
+  WHERE 1 = 0), (SELECT `w`.`inbox_id` AS `v`
+  FROM `app`.`conversations` AS `w`
+  WHERE 1 = 0), (SELECT `w`.`contact_id` AS `v`
+  FROM `app`.`conversations` AS `w`
+  WHERE 1 = 0), (SELECT `w`.`id` AS `v`
+  FROM `app`.`conversations` AS `w`
+  WHERE 1 = 0), (SELECT `w`.`account_id` AS `v`
+  FROM `app`.`inboxes` AS `w`
+  WHERE 1 = 0), (SELECT `w`.`id` AS `v`
+  FROM `app`.`inboxes` AS `w`
+  WHERE 1 = 0), (SELECT `w`.`inbox_id` AS `v`
+  FROM `app`.`inbox_members` AS `w`
+  WHERE 1 = 0), (SELECT `w`.`user_id` AS `v`
+  FROM `app`.`inbox_members` AS `w`
+  WHERE 1 = 0), (SELECT `w`.`account_id` AS `v`
+  FROM `app`.`messages` AS `w`
+  WHERE 1 = 0), (SELECT `w`.`conversation_id` AS `v`
+  FROM `app`.`messages` AS `w`
+  WHERE 1 = 0), CAST(COLLATION((SELECT `w`.`name` AS `v`
+  FROM `app`.`contacts` AS `w`
+  WHERE 1 = 0)) = ? AS SIGNED)
+  FROM (SELECT `r`.`k0` AS `k0`, COUNT(`r`.`a0`) AS `t0`
+  FROM (SELECT `t0`.`name` AS `k0`, (CASE WHEN (`t1`.`contact_id` IS NOT NULL) THEN `t1`.`contact_id` END) AS `a0`
+  FROM `app`.`contacts` AS `t0`
+  LEFT JOIN `app`.`conversations` AS `t1` ON `t1`.`contact_id` = `t0`.`id` AND (SELECT 1
+  FROM `app`.`contacts` AS `t8`
+  WHERE `t1`.`contact_id` = `t8`.`id`) = 1 AND (`t1`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t1`.`account_id`) > 4, `t1`.`account_id` + 0, `t1`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND (`t1`.`deleted_at` <=> NULL) AND ((`t1`.`assignee_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t1`.`assignee_id`) > 4, `t1`.`assignee_id` + 0, `t1`.`assignee_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY))) OR (EXISTS(SELECT 1
+  FROM `app`.`inboxes` AS `t2`
+  WHERE `t2`.`id` = `t1`.`inbox_id` AND (`t2`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t2`.`account_id`) > 4, `t2`.`account_id` + 0, `t2`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND EXISTS(SELECT 1
+  FROM `app`.`inbox_members` AS `t4`
+  WHERE `t4`.`inbox_id` = `t2`.`id` AND (EXISTS(SELECT 1
+  FROM `app`.`inboxes` AS `t5`
+  WHERE `t5`.`id` = `t4`.`inbox_id` AND (`t5`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t5`.`account_id`) > 4, `t5`.`account_id` + 0, `t5`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)))) AND (SELECT 1
+  FROM `app`.`inboxes` AS `t6`
+  WHERE `t6`.`id` = `t4`.`inbox_id`) = 1 AND (SELECT 1
+  FROM `app`.`inboxes` AS `t7`
+  WHERE `t4`.`inbox_id` = `t7`.`id`) = 1 AND (`t4`.`user_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t4`.`user_id`) > 4, `t4`.`user_id` + 0, `t4`.`user_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY))))))) AND (SELECT 1
+  FROM `app`.`inboxes` AS `t3`
+  WHERE `t3`.`id` = `t1`.`inbox_id`) = 1)))
+  WHERE `t0`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t0`.`account_id`) > 4, `t0`.`account_id` + 0, `t0`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND (NOT EXISTS(SELECT 1
+  FROM `app`.`conversations` AS `t9`
+  LEFT JOIN `app`.`messages` AS `t17` ON `t17`.`conversation_id` = `t9`.`id` AND (SELECT 1
+  FROM `app`.`conversations` AS `t26`
+  WHERE `t17`.`conversation_id` = `t26`.`id`) = 1 AND (`t17`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t17`.`account_id`) > 4, `t17`.`account_id` + 0, `t17`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND ((CASE WHEN EXISTS(SELECT 1
+  FROM `app`.`conversations` AS `t18`
+  WHERE `t18`.`id` = `t17`.`conversation_id` AND (`t18`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t18`.`account_id`) > 4, `t18`.`account_id` + 0, `t18`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND (`t18`.`deleted_at` <=> NULL) AND ((`t18`.`assignee_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t18`.`assignee_id`) > 4, `t18`.`assignee_id` + 0, `t18`.`assignee_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY))) OR (EXISTS(SELECT 1
+  FROM `app`.`inboxes` AS `t19`
+  WHERE `t19`.`id` = `t18`.`inbox_id` AND (`t19`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t19`.`account_id`) > 4, `t19`.`account_id` + 0, `t19`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND EXISTS(SELECT 1
+  FROM `app`.`inbox_members` AS `t21`
+  WHERE `t21`.`inbox_id` = `t19`.`id` AND (EXISTS(SELECT 1
+  FROM `app`.`inboxes` AS `t22`
+  WHERE `t22`.`id` = `t21`.`inbox_id` AND (`t22`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t22`.`account_id`) > 4, `t22`.`account_id` + 0, `t22`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)))) AND (SELECT 1
+  FROM `app`.`inboxes` AS `t23`
+  WHERE `t23`.`id` = `t21`.`inbox_id`) = 1 AND (SELECT 1
+  FROM `app`.`inboxes` AS `t24`
+  WHERE `t21`.`inbox_id` = `t24`.`id`) = 1 AND (`t21`.`user_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t21`.`user_id`) > 4, `t21`.`user_id` + 0, `t21`.`user_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY))))))) AND (SELECT 1
+  FROM `app`.`inboxes` AS `t20`
+  WHERE `t20`.`id` = `t18`.`inbox_id`) = 1)))) THEN 1 ELSE 0 END = 1) AND (SELECT 1
+  FROM `app`.`conversations` AS `t25`
+  WHERE `t25`.`id` = `t17`.`conversation_id`) = 1))
+  WHERE `t9`.`contact_id` = `t0`.`id` AND (SELECT 1
+  FROM `app`.`contacts` AS `t16`
+  WHERE `t9`.`contact_id` = `t16`.`id`) = 1 AND (`t9`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t9`.`account_id`) > 4, `t9`.`account_id` + 0, `t9`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND (`t9`.`deleted_at` <=> NULL) AND ((`t9`.`assignee_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t9`.`assignee_id`) > 4, `t9`.`assignee_id` + 0, `t9`.`assignee_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY))) OR (EXISTS(SELECT 1
+  FROM `app`.`inboxes` AS `t10`
+  WHERE `t10`.`id` = `t9`.`inbox_id` AND (`t10`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t10`.`account_id`) > 4, `t10`.`account_id` + 0, `t10`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)) AND EXISTS(SELECT 1
+  FROM `app`.`inbox_members` AS `t12`
+  WHERE `t12`.`inbox_id` = `t10`.`id` AND (EXISTS(SELECT 1
+  FROM `app`.`inboxes` AS `t13`
+  WHERE `t13`.`id` = `t12`.`inbox_id` AND (`t13`.`account_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t13`.`account_id`) > 4, `t13`.`account_id` + 0, `t13`.`account_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY)))) AND (SELECT 1
+  FROM `app`.`inboxes` AS `t14`
+  WHERE `t14`.`id` = `t12`.`inbox_id`) = 1 AND (SELECT 1
+  FROM `app`.`inboxes` AS `t15`
+  WHERE `t12`.`inbox_id` = `t15`.`id`) = 1 AND (`t12`.`user_id` = ? AND (CAST(CONVERT((IF(COERCIBILITY(`t12`.`user_id`) > 4, `t12`.`user_id` + 0, `t12`.`user_id`)) USING utf8mb4) AS BINARY)) = (CAST(? AS BINARY))))))) AND (SELECT 1
+  FROM `app`.`inboxes` AS `t11`
+  WHERE `t11`.`id` = `t9`.`inbox_id`) = 1))) AND `t17`.`conversation_id` IS NOT NULL))) AS `r`
   GROUP BY `r`.`k0`) AS `g`
   WHERE 1 = 1
   ORDER BY `g`.`k0` IS NULL ASC, `g`.`k0` ASC

@@ -1,5 +1,5 @@
 -- a page under rules, with paths
-SELECT "t0"."id"::text, substr((CASE WHEN jsonb_typeof(jsonb_extract_path("t4"."attributes", $1::text)) = 'string' THEN (jsonb_extract_path("t4"."attributes", $2::text) #>> '{}') END)::text, 1, 64001), substr("t5"."name"::text, 1, 64001)
+SELECT "t0"."id"::text, substr((CASE WHEN jsonb_typeof(jsonb_path_query_first("t4"."attributes", $1::text::jsonpath, '{}', true)) = 'string' THEN ((jsonb_path_query_first("t4"."attributes", $2::text::jsonpath, '{}', true)) #>> '{}') END)::text, 1, 64001), substr("t5"."name"::text, 1, 64001)
   FROM "app"."conversations" AS "t0"
   LEFT JOIN "app"."contacts" AS "t4" ON "t4"."id" = "t0"."contact_id" AND "t4"."account_id" = $3::int8
   LEFT JOIN "app"."users" AS "t5" ON "t5"."id" = "t0"."assignee_id" AND EXISTS(SELECT 1
@@ -73,7 +73,7 @@ SELECT substr("g"."k0"::text, 1, 64001), "g"."t0"::text, "g"."t1"::text
   FROM "t0"."resolved_at")::numeric * 1000000 END)::numeric) - ((CASE WHEN isfinite("t0"."created_at") THEN extract(epoch
   FROM "t0"."created_at")::numeric * 1000000 END)::numeric))::float8) / nullif((86400000000)::float8, 0) END)::float8) * ((24)::float8) END) AS "a0", (CASE WHEN ("t4"."conversation_id" IS NOT NULL) THEN "t4"."conversation_id" END) AS "a1"
   FROM "app"."conversations" AS "t0" INNER JOIN (SELECT 0 AS "n" UNION ALL (SELECT 1 AS "n")) AS "way" ON 1 = 1
-  LEFT JOIN "app"."messages" AS "t4" ON "way"."n" = 1 AND "t4"."conversation_id" = "t0"."id" AND ("t4"."account_id" = $1::int8 AND EXISTS(SELECT 1
+  LEFT JOIN "app"."messages" AS "t4" ON "way"."n" = 1 AND ("t4"."conversation_id" = "t0"."id" AND ("t4"."account_id" = $1::int8 AND EXISTS(SELECT 1
   FROM "app"."conversations" AS "t5"
   WHERE "t5"."id" = "t4"."conversation_id" AND ("t5"."account_id" = $2::int8 AND "t5"."deleted_at" IS NULL AND ("t5"."assignee_id" = $3::int8 OR EXISTS(SELECT 1
   FROM "app"."inboxes" AS "t6"
@@ -81,7 +81,7 @@ SELECT substr("g"."k0"::text, 1, 64001), "g"."t0"::text, "g"."t1"::text
   FROM "app"."inbox_members" AS "t7"
   WHERE "t7"."inbox_id" = "t6"."id" AND (EXISTS(SELECT 1
   FROM "app"."inboxes" AS "t8"
-  WHERE "t8"."id" = "t7"."inbox_id" AND "t8"."account_id" = $5::int8) AND "t7"."user_id" = $6::int8))))))))
+  WHERE "t8"."id" = "t7"."inbox_id" AND "t8"."account_id" = $5::int8) AND "t7"."user_id" = $6::int8)))))))))
   WHERE "t0"."account_id" = $7::int8 AND "t0"."deleted_at" IS NULL AND ("t0"."assignee_id" = $8::int8 OR EXISTS(SELECT 1
   FROM "app"."inboxes" AS "t1"
   WHERE "t1"."id" = "t0"."inbox_id" AND ("t1"."account_id" = $9::int8 AND EXISTS(SELECT 1
@@ -105,6 +105,59 @@ SELECT substr("g"."k0"::text, 1, 64001), "g"."t0"::text, "g"."t1"::text
   WHERE h.inhparent = $17::text::regclass AND c.relkind <> 'p'))) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END) = 0
   ORDER BY "g"."k0" ASC
   LIMIT 101 OFFSET (CASE WHEN ((pg_typeof((NULL::"app"."conversations")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."deleted_at")::oid = 1114) AND (pg_typeof((NULL::"app"."conversations")."assignee_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."created_at")::oid = 1114) AND (pg_typeof((NULL::"app"."conversations")."resolved_at")::oid = 1114) AND (pg_typeof((NULL::"app"."conversations")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inbox_members")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."inbox_members")."user_id")::oid = 23) AND (pg_typeof((NULL::"app"."messages")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."messages")."conversation_id")::oid = 23)) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END);
+
+-- a query
+SELECT substr("g"."k0"::text, 1, 64001), (("g"."t0"::numeric) * ($1::int8::numeric))::text
+  FROM (SELECT "r"."k0" AS "k0", COUNT("r"."a0") AS "t0"
+  FROM (SELECT "t0"."name" AS "k0", (CASE WHEN ("t1"."contact_id" IS NOT NULL) THEN "t1"."contact_id" END) AS "a0"
+  FROM "app"."contacts" AS "t0"
+  LEFT JOIN "app"."conversations" AS "t1" ON "t1"."contact_id" = "t0"."id" AND ("t1"."account_id" = $2::int8 AND "t1"."deleted_at" IS NULL AND ("t1"."assignee_id" = $3::int8 OR EXISTS(SELECT 1
+  FROM "app"."inboxes" AS "t2"
+  WHERE "t2"."id" = "t1"."inbox_id" AND ("t2"."account_id" = $4::int8 AND EXISTS(SELECT 1
+  FROM "app"."inbox_members" AS "t3"
+  WHERE "t3"."inbox_id" = "t2"."id" AND (EXISTS(SELECT 1
+  FROM "app"."inboxes" AS "t4"
+  WHERE "t4"."id" = "t3"."inbox_id" AND "t4"."account_id" = $5::int8) AND "t3"."user_id" = $6::int8))))))
+  WHERE "t0"."account_id" = $7::int8 AND (NOT EXISTS(SELECT 1
+  FROM "app"."conversations" AS "t5"
+  LEFT JOIN "app"."messages" AS "t9" ON "t9"."conversation_id" = "t5"."id" AND ("t9"."account_id" = $8::int8 AND EXISTS(SELECT 1
+  FROM "app"."conversations" AS "t10"
+  WHERE "t10"."id" = "t9"."conversation_id" AND ("t10"."account_id" = $9::int8 AND "t10"."deleted_at" IS NULL AND ("t10"."assignee_id" = $10::int8 OR EXISTS(SELECT 1
+  FROM "app"."inboxes" AS "t11"
+  WHERE "t11"."id" = "t10"."inbox_id" AND ("t11"."account_id" = $11::int8 AND EXISTS(SELECT 1
+  FROM "app"."inbox_members" AS "t12"
+  WHERE "t12"."inbox_id" = "t11"."id" AND (EXISTS(SELECT 1
+  FROM "app"."inboxes" AS "t13"
+  WHERE "t13"."id" = "t12"."inbox_id" AND "t13"."account_id" = $12::int8) AND "t12"."user_id" = $13::int8))))))))
+  WHERE "t5"."contact_id" = "t0"."id" AND ("t5"."account_id" = $14::int8 AND "t5"."deleted_at" IS NULL AND ("t5"."assignee_id" = $15::int8 OR EXISTS(SELECT 1
+  FROM "app"."inboxes" AS "t6"
+  WHERE "t6"."id" = "t5"."inbox_id" AND ("t6"."account_id" = $16::int8 AND EXISTS(SELECT 1
+  FROM "app"."inbox_members" AS "t7"
+  WHERE "t7"."inbox_id" = "t6"."id" AND (EXISTS(SELECT 1
+  FROM "app"."inboxes" AS "t8"
+  WHERE "t8"."id" = "t7"."inbox_id" AND "t8"."account_id" = $17::int8) AND "t7"."user_id" = $18::int8)))))) AND "t9"."conversation_id" IS NOT NULL))) AS "r"
+  GROUP BY "r"."k0") AS "g"
+  WHERE (CASE WHEN ((EXISTS (SELECT
+  FROM pg_catalog.pg_index i
+  WHERE i.indrelid = $19::text::regclass AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND (i.indkey::int2[])[0:i.indnkeyatts - 1] <@ ARRAY(SELECT a.attnum
+  FROM pg_catalog.pg_attribute a
+  WHERE a.attrelid = i.indrelid AND a.attname IN ($20::text))) AND NOT EXISTS (SELECT
+  FROM pg_catalog.pg_inherits h JOIN pg_catalog.pg_class c ON c.oid = h.inhparent
+  WHERE h.inhparent = $21::text::regclass AND c.relkind <> 'p')) AND (EXISTS (SELECT
+  FROM pg_catalog.pg_index i
+  WHERE i.indrelid = $22::text::regclass AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND (i.indkey::int2[])[0:i.indnkeyatts - 1] <@ ARRAY(SELECT a.attnum
+  FROM pg_catalog.pg_attribute a
+  WHERE a.attrelid = i.indrelid AND a.attname IN ($23::text))) AND NOT EXISTS (SELECT
+  FROM pg_catalog.pg_inherits h JOIN pg_catalog.pg_class c ON c.oid = h.inhparent
+  WHERE h.inhparent = $24::text::regclass AND c.relkind <> 'p')) AND (EXISTS (SELECT
+  FROM pg_catalog.pg_index i
+  WHERE i.indrelid = $25::text::regclass AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND (i.indkey::int2[])[0:i.indnkeyatts - 1] <@ ARRAY(SELECT a.attnum
+  FROM pg_catalog.pg_attribute a
+  WHERE a.attrelid = i.indrelid AND a.attname IN ($26::text))) AND NOT EXISTS (SELECT
+  FROM pg_catalog.pg_inherits h JOIN pg_catalog.pg_class c ON c.oid = h.inhparent
+  WHERE h.inhparent = $27::text::regclass AND c.relkind <> 'p'))) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END) = 0
+  ORDER BY "g"."k0" ASC
+  LIMIT 101 OFFSET (CASE WHEN ((pg_typeof((NULL::"app"."contacts")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."contacts")."name")::oid = 1043) AND (pg_typeof((NULL::"app"."contacts")."id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."deleted_at")::oid = 1114) AND (pg_typeof((NULL::"app"."conversations")."assignee_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."contact_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inbox_members")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."inbox_members")."user_id")::oid = 23) AND (pg_typeof((NULL::"app"."messages")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."messages")."conversation_id")::oid = 23)) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END);
 
 -- a table declared in place
 SELECT "t0"."id"::text, substr("t1"."name"::text, 1, 64001), "t0"."status"::text

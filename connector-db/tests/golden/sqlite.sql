@@ -92,7 +92,7 @@ SELECT CASE WHEN octet_length("g"."k0") > 64000 THEN zeroblob(64001) ELSE "g"."k
   ORDER BY "r"."a0" ASC NULLS LAST ) AS "n0"
   FROM (SELECT porthole_part("t0"."created_at", 'month') AS "k0", (CASE WHEN ("way"."n" = 0) THEN (CAST((CASE WHEN ((CAST((porthole_micros("t0"."resolved_at")) - (porthole_micros("t0"."created_at")) AS REAL)) / nullif(CAST(86400000000 AS REAL), 0) BETWEEN (-1e-150) AND (1e-150)) THEN 0 WHEN ((CAST((porthole_micros("t0"."resolved_at")) - (porthole_micros("t0"."created_at")) AS REAL)) / nullif(CAST(86400000000 AS REAL), 0) BETWEEN (-1e150) AND (1e150)) THEN (CAST((porthole_micros("t0"."resolved_at")) - (porthole_micros("t0"."created_at")) AS REAL)) / nullif(CAST(86400000000 AS REAL), 0) END) AS REAL)) * (CAST(24 AS REAL)) END) AS "a0", (CASE WHEN ("t4"."conversation_id" IS NOT NULL) THEN "t4"."conversation_id" END) AS "a1"
   FROM "app"."conversations" AS "t0" INNER JOIN (SELECT 0 AS "n" UNION ALL SELECT 1 AS "n") AS "way" ON 1 = 1
-  LEFT JOIN "app"."messages" AS "t4" ON "way"."n" = 1 AND "t4"."conversation_id" = "t0"."id" AND ("t4"."account_id" = ? AND (CAST("t4"."account_id" AS TEXT) COLLATE BINARY) = ? AND EXISTS(SELECT 1
+  LEFT JOIN "app"."messages" AS "t4" ON "way"."n" = 1 AND ("t4"."conversation_id" = "t0"."id" AND ("t4"."account_id" = ? AND (CAST("t4"."account_id" AS TEXT) COLLATE BINARY) = ? AND EXISTS(SELECT 1
   FROM "app"."conversations" AS "t5"
   WHERE "t5"."id" = "t4"."conversation_id" AND ("t5"."account_id" = ? AND (CAST("t5"."account_id" AS TEXT) COLLATE BINARY) = ? AND "t5"."deleted_at" IS NULL AND (("t5"."assignee_id" = ? AND (CAST("t5"."assignee_id" AS TEXT) COLLATE BINARY) = ?) OR EXISTS(SELECT 1
   FROM "app"."inboxes" AS "t6"
@@ -100,7 +100,7 @@ SELECT CASE WHEN octet_length("g"."k0") > 64000 THEN zeroblob(64001) ELSE "g"."k
   FROM "app"."inbox_members" AS "t7"
   WHERE "t7"."inbox_id" = "t6"."id" AND (EXISTS(SELECT 1
   FROM "app"."inboxes" AS "t8"
-  WHERE "t8"."id" = "t7"."inbox_id" AND ("t8"."account_id" = ? AND (CAST("t8"."account_id" AS TEXT) COLLATE BINARY) = ?)) AND ("t7"."user_id" = ? AND (CAST("t7"."user_id" AS TEXT) COLLATE BINARY) = ?)))))))))
+  WHERE "t8"."id" = "t7"."inbox_id" AND ("t8"."account_id" = ? AND (CAST("t8"."account_id" AS TEXT) COLLATE BINARY) = ?)) AND ("t7"."user_id" = ? AND (CAST("t7"."user_id" AS TEXT) COLLATE BINARY) = ?))))))))))
   WHERE "t0"."account_id" = ? AND (CAST("t0"."account_id" AS TEXT) COLLATE BINARY) = ? AND "t0"."deleted_at" IS NULL AND (("t0"."assignee_id" = ? AND (CAST("t0"."assignee_id" AS TEXT) COLLATE BINARY) = ?) OR EXISTS(SELECT 1
   FROM "app"."inboxes" AS "t1"
   WHERE "t1"."id" = "t0"."inbox_id" AND ("t1"."account_id" = ? AND (CAST("t1"."account_id" AS TEXT) COLLATE BINARY) = ? AND EXISTS(SELECT 1
@@ -115,6 +115,67 @@ SELECT CASE WHEN octet_length("g"."k0") > 64000 THEN zeroblob(64001) ELSE "g"."k
   WHERE ((SELECT count(*)
   FROM pragma_table_xinfo(?) c
   WHERE instr(?, char(10) || c.name || ' ' || upper(c.type) || ' ' || c."notnull" || ' ' || c.pk || char(10)))) = 7 AND ((SELECT min(c.name IN (?))
+  FROM pragma_table_xinfo(?) c
+  WHERE c.pk) OR EXISTS (SELECT 1
+  FROM pragma_index_list(?) l
+  WHERE l."unique" AND NOT l.partial AND (SELECT min(coalesce(c.name IN (?), 0))
+  FROM pragma_index_info(l.name) c))) AND ((SELECT count(*)
+  FROM pragma_table_xinfo(?) c
+  WHERE instr(?, char(10) || c.name || ' ' || upper(c.type) || ' ' || c."notnull" || ' ' || c.pk || char(10)))) = 2 AND ((SELECT min(c.name IN (?))
+  FROM pragma_table_xinfo(?) c
+  WHERE c.pk) OR EXISTS (SELECT 1
+  FROM pragma_index_list(?) l
+  WHERE l."unique" AND NOT l.partial AND (SELECT min(coalesce(c.name IN (?), 0))
+  FROM pragma_index_info(l.name) c))) AND ((SELECT count(*)
+  FROM pragma_table_xinfo(?) c
+  WHERE instr(?, char(10) || c.name || ' ' || upper(c.type) || ' ' || c."notnull" || ' ' || c.pk || char(10)))) = 2 AND ((SELECT count(*)
+  FROM pragma_table_xinfo(?) c
+  WHERE instr(?, char(10) || c.name || ' ' || upper(c.type) || ' ' || c."notnull" || ' ' || c.pk || char(10)))) = 2);
+
+-- a query
+SELECT CASE WHEN octet_length("g"."k0") > 64000 THEN zeroblob(64001) ELSE "g"."k0" END, "g"."t0" * ?
+  FROM (SELECT "r"."k0" AS "k0", COUNT("r"."a0") AS "t0"
+  FROM (SELECT "t0"."name" AS "k0", (CASE WHEN ("t1"."contact_id" IS NOT NULL) THEN "t1"."contact_id" END) AS "a0"
+  FROM "app"."contacts" AS "t0"
+  LEFT JOIN "app"."conversations" AS "t1" ON "t1"."contact_id" = "t0"."id" AND ("t1"."account_id" = ? AND (CAST("t1"."account_id" AS TEXT) COLLATE BINARY) = ? AND "t1"."deleted_at" IS NULL AND (("t1"."assignee_id" = ? AND (CAST("t1"."assignee_id" AS TEXT) COLLATE BINARY) = ?) OR EXISTS(SELECT 1
+  FROM "app"."inboxes" AS "t2"
+  WHERE "t2"."id" = "t1"."inbox_id" AND ("t2"."account_id" = ? AND (CAST("t2"."account_id" AS TEXT) COLLATE BINARY) = ? AND EXISTS(SELECT 1
+  FROM "app"."inbox_members" AS "t3"
+  WHERE "t3"."inbox_id" = "t2"."id" AND (EXISTS(SELECT 1
+  FROM "app"."inboxes" AS "t4"
+  WHERE "t4"."id" = "t3"."inbox_id" AND ("t4"."account_id" = ? AND (CAST("t4"."account_id" AS TEXT) COLLATE BINARY) = ?)) AND ("t3"."user_id" = ? AND (CAST("t3"."user_id" AS TEXT) COLLATE BINARY) = ?)))))))
+  WHERE "t0"."account_id" = ? AND (CAST("t0"."account_id" AS TEXT) COLLATE BINARY) = ? AND (NOT EXISTS(SELECT 1
+  FROM "app"."conversations" AS "t5"
+  LEFT JOIN "app"."messages" AS "t9" ON "t9"."conversation_id" = "t5"."id" AND ("t9"."account_id" = ? AND (CAST("t9"."account_id" AS TEXT) COLLATE BINARY) = ? AND EXISTS(SELECT 1
+  FROM "app"."conversations" AS "t10"
+  WHERE "t10"."id" = "t9"."conversation_id" AND ("t10"."account_id" = ? AND (CAST("t10"."account_id" AS TEXT) COLLATE BINARY) = ? AND "t10"."deleted_at" IS NULL AND (("t10"."assignee_id" = ? AND (CAST("t10"."assignee_id" AS TEXT) COLLATE BINARY) = ?) OR EXISTS(SELECT 1
+  FROM "app"."inboxes" AS "t11"
+  WHERE "t11"."id" = "t10"."inbox_id" AND ("t11"."account_id" = ? AND (CAST("t11"."account_id" AS TEXT) COLLATE BINARY) = ? AND EXISTS(SELECT 1
+  FROM "app"."inbox_members" AS "t12"
+  WHERE "t12"."inbox_id" = "t11"."id" AND (EXISTS(SELECT 1
+  FROM "app"."inboxes" AS "t13"
+  WHERE "t13"."id" = "t12"."inbox_id" AND ("t13"."account_id" = ? AND (CAST("t13"."account_id" AS TEXT) COLLATE BINARY) = ?)) AND ("t12"."user_id" = ? AND (CAST("t12"."user_id" AS TEXT) COLLATE BINARY) = ?)))))))))
+  WHERE "t5"."contact_id" = "t0"."id" AND ("t5"."account_id" = ? AND (CAST("t5"."account_id" AS TEXT) COLLATE BINARY) = ? AND "t5"."deleted_at" IS NULL AND (("t5"."assignee_id" = ? AND (CAST("t5"."assignee_id" AS TEXT) COLLATE BINARY) = ?) OR EXISTS(SELECT 1
+  FROM "app"."inboxes" AS "t6"
+  WHERE "t6"."id" = "t5"."inbox_id" AND ("t6"."account_id" = ? AND (CAST("t6"."account_id" AS TEXT) COLLATE BINARY) = ? AND EXISTS(SELECT 1
+  FROM "app"."inbox_members" AS "t7"
+  WHERE "t7"."inbox_id" = "t6"."id" AND (EXISTS(SELECT 1
+  FROM "app"."inboxes" AS "t8"
+  WHERE "t8"."id" = "t7"."inbox_id" AND ("t8"."account_id" = ? AND (CAST("t8"."account_id" AS TEXT) COLLATE BINARY) = ?)) AND ("t7"."user_id" = ? AND (CAST("t7"."user_id" AS TEXT) COLLATE BINARY) = ?))))))) AND "t9"."conversation_id" IS NOT NULL))) AS "r"
+  GROUP BY "r"."k0") AS "g"
+  WHERE 1 = 1
+  ORDER BY "g"."k0" ASC NULLS LAST
+  LIMIT 101 OFFSET (SELECT 0
+  WHERE ((SELECT count(*)
+  FROM pragma_table_xinfo(?) c
+  WHERE instr(?, char(10) || c.name || ' ' || upper(c.type) || ' ' || c."notnull" || ' ' || c.pk || char(10)))) = 3 AND ((SELECT min(c.name IN (?))
+  FROM pragma_table_xinfo(?) c
+  WHERE c.pk) OR EXISTS (SELECT 1
+  FROM pragma_index_list(?) l
+  WHERE l."unique" AND NOT l.partial AND (SELECT min(coalesce(c.name IN (?), 0))
+  FROM pragma_index_info(l.name) c))) AND ((SELECT count(*)
+  FROM pragma_table_xinfo(?) c
+  WHERE instr(?, char(10) || c.name || ' ' || upper(c.type) || ' ' || c."notnull" || ' ' || c.pk || char(10)))) = 6 AND ((SELECT min(c.name IN (?))
   FROM pragma_table_xinfo(?) c
   WHERE c.pk) OR EXISTS (SELECT 1
   FROM pragma_index_list(?) l
@@ -166,13 +227,13 @@ SELECT CASE WHEN octet_length("t0"."id") > 64000 THEN zeroblob(64001) ELSE "t0".
   WHERE c.pk) OR EXISTS (SELECT 1
   FROM pragma_index_list(?) l
   WHERE l."unique" AND NOT l.partial AND (SELECT min(coalesce(c.name IN (?), 0))
-  FROM pragma_index_info(l.name) c))) AND (((SELECT (v = 'A') || (v = 'a ')
+  FROM pragma_index_info(l.name) c))) AND ((SELECT (v = 'A') || (v = 'a ')
   FROM (SELECT "w"."id" AS "v"
   FROM "app"."conversations" AS "w"
-  WHERE 1 = 0 UNION ALL SELECT 'a'))) || ' ' || ((SELECT (v = 'A') || (v = 'a ')
+  WHERE 1 = 0 UNION ALL SELECT 'a'))) = ? AND ((SELECT (v = 'A') || (v = 'a ')
   FROM (SELECT "w"."status" AS "v"
   FROM "app"."conversations" AS "w"
-  WHERE 1 = 0 UNION ALL SELECT 'a')))) = ?);
+  WHERE 1 = 0 UNION ALL SELECT 'a'))) = ?);
 SELECT CASE WHEN octet_length("t0"."id") > 64000 THEN zeroblob(64001) ELSE "t0"."id" END, CASE WHEN octet_length("t1"."name") > 64000 THEN zeroblob(64001) ELSE "t1"."name" END, CASE WHEN octet_length("t0"."status") > 64000 THEN zeroblob(64001) ELSE "t0"."status" END
   FROM "app"."conversations" AS "t0"
   LEFT JOIN "app"."inboxes" AS "t1" ON "t1"."id" = "t0"."inbox_id" AND ("t1"."account_id" = ? AND (CAST("t1"."account_id" AS TEXT) COLLATE BINARY) = ?)
@@ -188,13 +249,13 @@ SELECT CASE WHEN octet_length("t0"."id") > 64000 THEN zeroblob(64001) ELSE "t0".
   WHERE c.pk) OR EXISTS (SELECT 1
   FROM pragma_index_list(?) l
   WHERE l."unique" AND NOT l.partial AND (SELECT min(coalesce(c.name IN (?), 0))
-  FROM pragma_index_info(l.name) c))) AND (((SELECT (v = 'A') || (v = 'a ')
+  FROM pragma_index_info(l.name) c))) AND ((SELECT (v = 'A') || (v = 'a ')
   FROM (SELECT "w"."id" AS "v"
   FROM "app"."conversations" AS "w"
-  WHERE 1 = 0 UNION ALL SELECT 'a'))) || ' ' || ((SELECT (v = 'A') || (v = 'a ')
+  WHERE 1 = 0 UNION ALL SELECT 'a'))) = ? AND ((SELECT (v = 'A') || (v = 'a ')
   FROM (SELECT "w"."status" AS "v"
   FROM "app"."conversations" AS "w"
-  WHERE 1 = 0 UNION ALL SELECT 'a')))) = ?);
+  WHERE 1 = 0 UNION ALL SELECT 'a'))) = ?);
 
 -- a tenant through a parent
 SELECT CASE WHEN octet_length("t0"."id") > 64000 THEN zeroblob(64001) ELSE "t0"."id" END

@@ -137,7 +137,7 @@ fn widen(schema: &mut Schema) {
         schema.insert("pattern".into(), json!(r"\$\{"));
     }
     // One item may stand for a list of it.
-    if given == "array" && schema.get("items").is_some_and(|items| items["type"] == "string") {
+    if given.get(0).unwrap_or(&given) == "array" && schema.get("items").is_some_and(|items| items["type"] == "string") {
         schema.insert("type".into(), json!(["array", "string"]));
     }
     if let Some(values) = schema.get_mut("additionalProperties").filter(|values| values["type"] == "string") {

@@ -166,7 +166,7 @@ sections! {
         #[serde(default)]
         pub(crate) group_by: Vec<String>,
         /// Lets the model put its own questions to the source's `tables`: `all` of them, or a list.
-        pub(crate) query: Option<Either<String, Vec<String>>>,
+        pub(crate) query: Option<Vec<String>>,
         /// The name of a query tool, whose tables this one describes.
         pub(crate) describe: Option<String>,
 

@@ -65,10 +65,9 @@ pub(super) fn read(draft: &Draft<'_>, config: &Config, problems: &mut Problems) 
 }
 
 fn query(tool: &config::Tool) -> Option<Query> {
-    let query = match tool.query.as_ref()? {
-        Either::Short(word) if word == "all" => Query::all(),
-        Either::Short(table) => Query::of([table]),
-        Either::Long(tables) => Query::of(tables),
+    let query = match tool.query.as_deref()? {
+        [word] if word == "all" => Query::all(),
+        tables => Query::of(tables),
     };
     Some(tool.limit.into_iter().fold(query, Query::limit))
 }

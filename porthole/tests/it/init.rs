@@ -265,7 +265,7 @@ async fn odd_names_stay_text_and_give_legal_distinct_names() {
     let (tools, row) = (tools(&project), &rows(&project, "list_t")[0]);
     assert_eq!(tools.len(), 9);
     assert!(odd.split('|').all(|name| row[name] == "v"), "{row}");
-    assert_eq!(arguments(&tools["list_t"]).split(' ').count(), odd.split('|').count() + 8);
+    assert_eq!(arguments(&tools["list_t"]).split(' ').count(), odd.split('|').count() + 6);
     assert_eq!(rows(&project, r#"list_t {"limit_2":false}"#), json!([]));
     assert!(!project.read("porthole.yaml").contains(['\u{200b}', '\u{e0041}', '\u{2028}']));
 }
@@ -276,7 +276,7 @@ async fn huge_text_does_not_make_a_call_too_large() {
         "CREATE TABLE pages (id INTEGER PRIMARY KEY, org TEXT, a TEXT, b JSON, c, d VARCHAR(90000));
         WITH RECURSIVE n (i, t) AS (SELECT 1, printf('%.40000c', 'x') UNION ALL SELECT i + 1, t FROM n WHERE i < 101)
         INSERT INTO pages SELECT i, '1', replace(t, 'x', 'y'), json_array(t), t, t FROM n;
-        CREATE TABLE keyless AS SELECT * FROM pages",
+        CREATE TABLE keyless (id INT, org TEXT, a TEXT, b JSON, c, d VARCHAR(90000)); INSERT INTO keyless SELECT * FROM pages",
         "org",
     )
     .await;

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Ann is in both orgs, and Bob in the second. Task 1 of org 1 names a team of org 2.
-const BOARDS: &str = r#"
+const BOARDS: &str = r#"PRAGMA defer_foreign_keys = ON;
 CREATE TABLE users (id INTEGER PRIMARY KEY, name TEXT, email TEXT, last_org INT REFERENCES teams);
 CREATE TABLE memberships (org_id INT, user_id INT REFERENCES users, UNIQUE (org_id, user_id));
 CREATE TABLE diaries (id INTEGER PRIMARY KEY, user_id INT REFERENCES users, body TEXT);

@@ -50,8 +50,9 @@ async fn the_quick_start_leads_from_a_url_to_one_tenant_s_rows() {
     let script = &blocks("README.md", "sh")[1];
     let printed = shell(&project, script.split_once("porthole serve").unwrap().0);
     let (server, token) = (project.serve().await, printed.lines().last().unwrap());
-    let page = server.call(token, &server.tools(token).await[0], json!({})).await.unwrap();
+    let page = server.call(token, "query", json!({ "table": "invoice" })).await.unwrap();
     assert!(page.contains("1.98") && !page.contains("3.96"), "{page}");
+    assert!(shell(&project, &blocks("README.md", "sh")[2]).contains(r#"[{"year":"2024","sum(total)":1.98}]"#));
 }
 
 /// Servers on loopback stand in for the page's hosts.

@@ -47,7 +47,7 @@ async fn check_says_who_sees_what_and_can_be_a_step_of_ci() {
         "The table users of desk:\n    tenant:   via one of its memberships, then account_users.account_id",
         "seen by:  whoever has the scope admin\n          or  anyone of the tenant, where assignee_id = the caller's subject",
         "warning: desk: messages points at conversations",
-        "warning: desk: rows of conversations whose contact is not their tenant's, and so is shown as null: 1",
+        "warning: desk: rows of conversations whose contact is not their tenant's, and so counts as missing: 1",
         "created_at: { stored: text }",
     ] {
         assert!(report.contains(part), "{part} is not in {report}");
