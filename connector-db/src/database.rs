@@ -21,6 +21,7 @@ use crate::{
     pool::{Pool, Target},
     sql::Prepared,
     time::Zone,
+    tool::PlanId,
 };
 
 /// The memory for the statements that calls have needed.
@@ -43,7 +44,7 @@ pub(crate) struct Shared {
     pub(crate) limits: Limits,
     pub(crate) cursor_keys: Keyring,
     /// By the plan and the shape of a call.
-    pub(crate) statements: Mutex<Cache<Arc<Prepared>, (u64, Shape)>>,
+    pub(crate) statements: Mutex<Cache<Arc<Prepared>, (PlanId, Shape)>>,
     last_hint: Mutex<Option<Instant>>,
 }
 

@@ -15,7 +15,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   codegen [--check]     writes the files in generated/, or fails if they are out of date
   integration [FILTER]  the tests that need servers, which it installs and starts
   servers               starts those servers, prints their variables and waits for Enter
-  bench [PART]...       measures: peers, proxy, memory, scale, neighbours, migrations, placement, or the long soak
+  bench [PART]...       measures: peers, proxy, memory, scale, neighbours, migrations, placement, queries, or the long soak
   tidy                  the repository's own rules";
 
 fn main() -> ExitCode {

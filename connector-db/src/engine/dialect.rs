@@ -106,6 +106,9 @@ pub(crate) trait Values {
 
     fn groups_by(&self, of_type: &Type) -> Form;
 
+    /// Whether it has a [`Syntax::period_start`].
+    fn groups_periods_by_start(&self) -> bool;
+
     /// The type of what [`Syntax::view`] gives.
     fn type_in(&self, form: Form, of_type: &Type) -> Type;
 
@@ -143,6 +146,17 @@ pub(crate) enum Nulls {
     /// First, but an index still serves `NULLS LAST`.
     LastIfAsked,
     First,
+}
+
+/// How an engine goes about a subquery, which decides how one is best written. The rows are the same either way.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Subqueries {
+    /// It runs one just as it is written: for each row, or once.
+    AsWritten,
+    /// It makes a join of one where it thinks that faster, and hashes one that is joined.
+    Hashed,
+    /// It does well enough on the plain form.
+    Plain,
 }
 
 /// How the engine spells things. Whatever is stored in a row, nothing that is built here may fail on it: an engine may
@@ -203,6 +217,17 @@ pub(crate) trait Syntax {
     fn micros(&self, time: &Expr) -> Expr;
 
     fn part(&self, time: &Expr, part: Part) -> Expr;
+
+    /// The same in UTC, of the timestamp that `raw` keeps in this way.
+    fn part_of_stored(&self, raw: &Expr, stored: Stored, part: Part) -> Expr;
+
+    /// The start of a timestamp's period, on an engine that groups by that faster than by the period's name.
+    fn period_start(&self, time: &Expr, part: Part) -> Option<Expr>;
+
+    /// The exact median of a group's values, where the engine has a function for it.
+    fn median(&self, value: Typed<'_>) -> Option<Expr>;
+
+    fn subqueries(&self) -> Subqueries;
 
     /// A sum, a mean, a least or a greatest value. With any other summary or none, one of the values that are not NULL.
     fn total(&self, summary: Option<Summary>, value: Typed<'_>) -> Expr;

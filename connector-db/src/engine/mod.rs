@@ -19,7 +19,7 @@ use futures_util::{Stream, TryStreamExt};
 use sqlx::{AssertSqlSafe, Database, Encode, Type, database::HasStatementCache, query::Query};
 
 use crate::{InvalidDatabase, Kind};
-pub(crate) use dialect::{Catalog, Dialect, Division, Found, Guarding, Nulls, Syntax, Typed, Values};
+pub(crate) use dialect::{Catalog, Dialect, Division, Found, Guarding, Nulls, Subqueries, Syntax, Typed, Values};
 
 /// No cell is read past this many characters. It is twice a result's size, since JSON may shrink when compacted.
 pub(crate) const MAX_CELL: usize = 64_000;

@@ -88,6 +88,16 @@ impl Question {
         }
         flaws
     }
+
+    /// The same without the values that its filters and its search look for, on which no plan depends.
+    pub(crate) fn outline(mut self) -> Self {
+        let of_related = self.related.iter_mut().flat_map(|related| &mut related.filters);
+        let of_totals = self.totals.iter_mut().flat_map(|total| &mut total.filters);
+        for filter in self.filters.iter_mut().chain(&mut self.any_of).chain(of_related).chain(of_totals) {
+            (filter.value, filter.values) = (None, Vec::new());
+        }
+        Self { search: if self.search.trim().is_empty() { "" } else { "words" }.into(), ..self }
+    }
 }
 
 impl Comparison {

@@ -22,6 +22,7 @@ pub(crate) use value::{Form, Labels, Node, Path, Value};
 
 use crate::{
     Filter, Kind,
+    bind::Shape,
     model::{Quantity, Summary},
 };
 
@@ -78,6 +79,8 @@ pub(crate) struct Search {
 #[derive(Default)]
 pub(crate) struct Grouping {
     pub(crate) groups: Vec<Value>,
+    /// Whether the table's key is among those, so that each group is one row.
+    pub(crate) has_key: bool,
     pub(crate) totals: Vec<Total>,
     /// The conditions and filters on totals.
     pub(crate) having: Vec<CheckId>,
@@ -146,6 +149,12 @@ impl Plan {
         let checked = self.graph.checks.iter().map(|check| &check.value);
         let sorted = self.order.iter().map(|key| &key.value);
         self.cells.iter().map(|cell| &cell.value).chain(grouped).chain(checked).chain(searched).chain(sorted)
+    }
+
+    /// Whether it takes all the rows that its caller may see, with no condition of its own.
+    pub(crate) fn takes_all_rows(&self, shape: &Shape) -> bool {
+        let is_given = |check: &CheckId| shape.tests[check.0].is_some();
+        !self.conditions.iter().chain(&self.any_of).any(is_given) && self.related.is_empty() && shape.words.is_empty()
     }
 
     /// Each different rank that it works out: what that goes by, and whether it is dense.

@@ -188,7 +188,15 @@ impl Plan {
             }
             Node::Arithmetic(left, sign, right) => format!("{} {} {}", operand(left), sign.as_str(), operand(right)),
             Node::Micros(inner) => format!("microseconds({})", self.text(inner, row)),
-            Node::Part(inner, part) => format!("{}({})", Function::Part(*part).name(), self.text(inner, row)),
+            Node::Part(inner, _)
+                if let Node::Group(place) = inner.node
+                    && grouping.is_some_and(|grouping| matches!(grouping.groups[place].node, Node::Start(..))) =>
+            {
+                self.text(inner, row)
+            }
+            Node::Part(inner, part) | Node::Start(inner, part) => {
+                format!("{}({})", Function::Part(*part).name(), self.text(inner, row))
+            }
             Node::Group(place) => grouping.map(|grouping| self.text(&grouping.groups[*place], "")).unwrap_or_default(),
             Node::Total(place) => grouping.map(|grouping| self.total(&grouping.totals[*place])).unwrap_or_default(),
         }

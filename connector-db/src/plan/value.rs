@@ -41,6 +41,8 @@ pub(crate) enum Node {
     /// Microseconds since 1970.
     Micros(Box<Value>),
     Part(Box<Value>, Part),
+    /// The start of the period that a timestamp is in, to group by.
+    Start(Box<Value>, Part),
     Viewed(Box<Value>, Form),
     /// A group's place by this value, from the greatest down, and whether ties leave no gap after them.
     Rank(Box<Value>, bool),
@@ -110,6 +112,7 @@ impl Value {
             | Node::Local(inner)
             | Node::Micros(inner)
             | Node::Part(inner, _)
+            | Node::Start(inner, _)
             | Node::Rank(inner, _)
             | Node::Viewed(inner, _) => inner.parts(),
         };
@@ -127,6 +130,7 @@ impl Value {
             | Node::Local(inner)
             | Node::Micros(inner)
             | Node::Part(inner, _)
+            | Node::Start(inner, _)
             | Node::Rank(inner, _)
             | Node::Viewed(inner, _) => **inner = change(inner)?,
         }
@@ -145,7 +149,7 @@ impl Value {
             Node::Local(inner) if has_zone => of(inner, 4).saturating_add(150),
             Node::Local(inner) | Node::Viewed(inner, _) | Node::Rank(inner, _) => of(inner, 1),
             Node::Micros(inner) => of(inner, 2),
-            Node::Part(inner, _) => of(inner, 4),
+            Node::Part(inner, _) | Node::Start(inner, _) => of(inner, 4),
             Node::Stored(inner, _) | Node::Json(inner, _) => of(inner, 8),
         };
         inner.saturating_add(1)

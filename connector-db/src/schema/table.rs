@@ -71,6 +71,11 @@ impl Table {
         self.indexes.iter().any(|index| index.unique && index.columns.iter().all(|column| columns.contains(column)))
     }
 
+    /// Whether an index finds the rows that have a value in this column.
+    pub(crate) fn is_indexed_by(&self, column: &Identifier) -> bool {
+        self.indexes.iter().any(|index| index.columns.first() == Some(&column.0))
+    }
+
     pub(crate) fn is(&self, other: &Self) -> bool {
         self.schema == other.schema && self.name == other.name
     }

@@ -68,8 +68,13 @@ impl Builder<'_> {
             let is_root = schema == self.schema_of(self.plan.root) && name == graph[self.plan.root].table.name.as_str();
             Guarded { assumed, schema, name, blank: self.blank(assumed.table), row: root.filter(|_| is_root) }
         };
+        // Before any statement is made, nothing says which tables it can do without.
+        let used = self.used.borrow();
+        let is_used = |assumed: &&Assumed| {
+            used.is_empty() || used.iter().any(|table| graph[*table].table.is(&graph[assumed.table].table))
+        };
         Occasion {
-            tables: assumptions.tables.iter().map(guarded).collect(),
+            tables: assumptions.tables.iter().filter(is_used).map(guarded).collect(),
             continues: self.shape.after.is_some(),
             is_placed: self.plan.is_placed,
         }

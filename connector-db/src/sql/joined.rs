@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     bind::Slot,
+    engine::Subqueries,
     model::Quantity,
     plan::{LinkId, Path, Related},
 };
@@ -27,6 +28,22 @@ impl<'a> Joined<'a> {
     pub(super) fn new(builder: &'a Builder<'a>) -> Self {
         let (rows, root) = Rows::of(builder, builder.plan.root, builder.approach());
         Self { builder, rows, root, joined: HashMap::new() }
+    }
+
+    /// The rows of a subquery, which begin where `first` leads from this statement's own row.
+    pub(super) fn inner(&self, first: LinkId, (rows, far): (Rows, Row)) -> Self {
+        let joined = HashMap::from([((Path::new(), vec![first]), far)]);
+        Self { builder: self.builder, rows, root: self.root.clone(), joined }
+    }
+
+    /// Holds where a path leads to a row. Within an [`inner`](Self::inner) statement, its first step always does.
+    pub(super) fn leads_on(&mut self, path: &[LinkId]) -> Expr {
+        match path {
+            [_, .., last] => {
+                self.builder.value_of(&self.reach(path), self.builder.plan.graph[*last].far_column()).is_not_null()
+            }
+            _ => constant(true),
+        }
     }
 
     pub(super) fn reach(&mut self, path: &[LinkId]) -> Row {
@@ -69,17 +86,26 @@ impl<'a> Joined<'a> {
     /// The row has as many related rows as it should. They are read in a subquery, so they never repeat it.
     fn has(&self, related: &Related, count: Option<Slot>) -> Expr {
         let (builder, path) = (self.builder, &related.path);
-        let (Some(first), Some(last)) = (path.first(), path.last()) else { return constant(false) };
-        let (rows, far) = Rows::beyond(builder, &self.root, *first);
-        let joined = HashMap::from([((Path::new(), vec![*first]), far)]);
-        let mut inner = Self { builder, rows, root: self.root.clone(), joined };
-        let is_there = builder.value_of(&inner.reach(path), builder.plan.graph[*last].far_column()).is_not_null();
+        let Some(first) = path.first() else { return constant(false) };
+        let mut inner = self.inner(*first, Rows::beyond(builder, &self.root, *first));
+        let is_there = inner.leads_on(path);
         let checks = related.conditions.iter().map(|check| builder.check(*check, &mut |path| inner.reach(path)));
-        let conditions = all((path.len() > 1).then_some(is_there).into_iter().chain(checks));
+        let conditions = all([is_there].into_iter().chain(checks));
         let mut select = inner.rows.narrowed(conditions);
         match count {
             Some(count) => subquery(select.expr(Func::count(Expr::col(Asterisk))).take()).gte(slot(count)),
-            None if related.quantity == Quantity::None => Expr::exists(select.expr(Expr::val(1)).take()).not(),
+            None if related.quantity == Quantity::None => {
+                // With an offset it stays a subquery. A join would read far more than one page needs.
+                let link = &builder.plan.graph[*first];
+                let is_indexed = link
+                    .far_column()
+                    .own_column()
+                    .is_some_and(|name| builder.plan.graph[link.to].table.is_indexed_by(name));
+                if builder.dialect.subqueries() == Subqueries::Hashed && builder.plan.grouping.is_none() && is_indexed {
+                    select.offset(0);
+                }
+                Expr::exists(select.expr(Expr::val(1)).take()).not()
+            }
             None => Expr::exists(select.expr(Expr::val(1)).take()),
         }
     }

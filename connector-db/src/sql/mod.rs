@@ -8,12 +8,17 @@ mod guard;
 mod joined;
 mod pages;
 mod pieces;
+mod rollups;
 mod scoped;
 mod totals;
 mod values;
 mod writer;
 
-use std::{borrow::Cow, cell::Cell};
+use std::{
+    borrow::Cow,
+    cell::{Cell, RefCell},
+    collections::HashSet,
+};
 
 pub(crate) use census::{Count, counts, shared_places};
 pub(crate) use guard::{Guard, Guarded, Occasion};
@@ -40,6 +45,8 @@ pub(crate) struct Builder<'a> {
     sample: Option<&'a str>,
     aliases: Cell<usize>,
     joins: Cell<usize>,
+    /// The tables whose rows or rules have gone into a statement.
+    used: RefCell<HashSet<TableId>>,
 }
 
 impl<'a> Builder<'a> {
@@ -49,7 +56,7 @@ impl<'a> Builder<'a> {
         shape: &'a Shape,
         sample: Option<&'a str>,
     ) -> Self {
-        Self { dialect, plan, shape, sample, aliases: Cell::new(0), joins: Cell::new(0) }
+        Self { dialect, plan, shape, sample, aliases: Cell::new(0), joins: Cell::new(0), used: RefCell::default() }
     }
 
     /// Whether the last statement passed [`MAX_TABLES`], and so has conditions that no row meets in place of some rules.

@@ -1,6 +1,6 @@
 //! The statements for one page.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use sea_query::{Expr, ExprTrait, NullOrdering, Order, Query, SelectStatement};
 
@@ -15,7 +15,7 @@ use super::{
 use crate::{
     Operator,
     bind::Slot,
-    engine::{Nulls, Typed, Witness},
+    engine::{Nulls, Subqueries, Typed, Witness},
     plan::{Owner, Value},
     schema::Type,
 };
@@ -25,6 +25,8 @@ pub(crate) struct Prepared {
     /// They are run in turn until the page is full. There are none if no row can match.
     pub(crate) templates: Vec<Template>,
     pub(crate) witness: Arc<Witness>,
+    /// For a query tool: whether connections keep it prepared. That is decided when it is needed a second time.
+    pub(crate) is_kept: OnceLock<bool>,
 }
 
 impl Prepared {
@@ -66,7 +68,7 @@ impl Builder<'_> {
         };
         let templates =
             ranges.into_iter().filter_map(|(range, after)| self.statement(range, after, constant(true), &limit));
-        Prepared { templates: templates.collect(), witness: self.witness() }
+        Prepared { templates: templates.collect(), witness: self.witness(), is_kept: OnceLock::new() }
     }
 
     /// A statement that reads no row, and yet shows what the schema cannot: missing rights, and types that do not compare.
@@ -74,7 +76,7 @@ impl Builder<'_> {
         // A plain `false` would let PostgreSQL drop subqueries before it has looked at the rights to their tables.
         let no_row = subquery(Query::select().expr(Expr::val(1)).take()).eq(0);
         let templates = self.statement(Range::All, None, no_row, &Expr::val(0));
-        Prepared { templates: templates.into_iter().collect(), witness: self.witness() }
+        Prepared { templates: templates.into_iter().collect(), witness: self.witness(), is_kept: OnceLock::new() }
     }
 
     /// `None` for a caller who can have no rows. That is answered without the engine, whose row-level policies may fail on
@@ -106,17 +108,18 @@ impl Builder<'_> {
         let paging = self.paging(range, &mut keys, after, shield);
 
         let root = joined.root.clone();
-        let guard = self.dialect.guard(&self.occasion(self.plan.grouping.is_none().then_some(&root)));
         let mut select = match &self.plan.grouping {
             None => {
-                let conditions = all([joined.conditions(), also, paging, guard.condition]);
+                let conditions = all([joined.conditions(), also, paging]);
                 joined.rows.narrowed(conditions)
             }
             Some(grouping) => {
                 let (groups, having) = self.ranked(grouping, self.groups(grouping, joined, also), &root);
-                Query::select().from_subquery(groups, GROUPS).and_where(all([having, paging, guard.condition])).take()
+                Query::select().from_subquery(groups, GROUPS).and_where(all([having, paging])).take()
             }
         };
+        let guard = self.dialect.guard(&self.occasion(self.plan.grouping.is_none().then_some(&root)));
+        select.and_where_option(Some(guard.condition).filter(|condition| !is_constant(condition, true)));
         select.exprs(cells).exprs(guard.cells);
         for key in keys {
             self.order_by(&mut select, key);
@@ -128,6 +131,12 @@ impl Builder<'_> {
 
     /// Starting from the rows is faster only if the call names few of them, by a key or by a reference.
     pub(super) fn approach(&self) -> Approach {
+        if self.dialect.subqueries() == Subqueries::AsWritten
+            && self.plan.grouping.is_some()
+            && self.plan.takes_all_rows(self.shape)
+        {
+            return Approach::Sweep;
+        }
         let (graph, root) = (&self.plan.graph, &self.plan.graph[self.plan.root]);
         let is_narrow = |name: &str| {
             let leads_to_owner = |owner: Owner| matches!(owner, Owner::Via(link) if graph[link].columns.iter().any(|(through, _)| through.own_column().is_some_and(|own| own.as_str() == name)));

@@ -27,11 +27,15 @@ pub(crate) fn any(conditions: impl IntoIterator<Item = Expr>) -> Expr {
 }
 
 fn join(conditions: impl IntoIterator<Item = Expr>, word: BinOper, neutral: bool) -> Expr {
-    let mut conditions: Vec<Expr> =
-        conditions.into_iter().filter(|condition| !is_constant(condition, neutral)).collect();
-    if conditions.iter().any(|condition| is_constant(condition, !neutral)) {
-        return constant(!neutral);
+    let mut open = Vec::new();
+    // What comes after a condition that settles it is not even made, so its tables are neither counted nor guarded.
+    for condition in conditions.into_iter().filter(|condition| !is_constant(condition, neutral)) {
+        if is_constant(&condition, !neutral) {
+            return condition;
+        }
+        open.push(condition);
     }
+    let mut conditions = open;
     if conditions.len() > LONGEST_CHAIN {
         let second = conditions.split_off(conditions.len() / 2);
         conditions = [conditions, second].map(|half| Expr::Tuple(vec![join(half, word, neutral)])).into();

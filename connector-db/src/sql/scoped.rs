@@ -45,13 +45,15 @@ enum Sight {
     Tenant,
 }
 
-/// How a row's tenant is found through its parent. Both give the same rows, and SQLite is only fast with the right one.
+/// How a rule gets from a row to its parent. All give the same rows, and SQLite is only fast with the right one.
 #[derive(Clone, Copy)]
 pub(super) enum Approach {
     /// List the tenant's parents, and take their rows.
     FromParents,
     /// Look up the parent of each row.
     FromRows,
+    /// List the parents for `visible` rules too, since every row will be looked at.
+    Sweep,
 }
 
 /// The `FROM` and `WHERE` of a statement: the rows that the caller may see, and what is joined to them.
@@ -68,6 +70,19 @@ impl Rows {
         let link = &builder.plan.graph[link];
         let (far, is_found) = builder.follow(near, link);
         (Self(builder.select_from(link.to, &far).and_where(is_found).take()), far)
+    }
+
+    /// The rows that hold the reference of a link back, whichever row they point at.
+    pub(super) fn holding(builder: &Builder<'_>, link: LinkId) -> (Self, Row) {
+        let link = &builder.plan.graph[link];
+        let (mut rows, row) = Self::of(builder, link.holder(), Approach::FromParents);
+        rows.0.and_where(builder.holds_reference(link, &row));
+        (rows, row)
+    }
+
+    /// Joins totals that have been taken over other [`Rows`].
+    pub(super) fn join_totals(&mut self, totals: SelectStatement, alias: &str, on: Expr) {
+        self.0.join_subquery(JoinType::LeftJoin, totals, alias.to_owned(), on);
     }
 
     /// Follows a link from `near`, where `only_if` holds. A row that the caller may not see is all NULLs, as a missing one is.
@@ -105,6 +120,7 @@ impl Builder<'_> {
     /// A new use of a table. A tenant without a place sees none of any table's rows.
     fn admit(&self, table: TableId, sight: Sight, approach: Approach) -> Row {
         let mut row = self.unseen_row();
+        self.used.borrow_mut().insert(table);
         if self.shape.site.exists && !self.has_too_many_tables() {
             let each = self.plan.graph[table].rules.iter().map(|rules| self.meets(&row, rules, sight, approach));
             row.is_seen = all(each);
@@ -133,7 +149,7 @@ impl Builder<'_> {
         if sight == Sight::Whole {
             conditions.push(self.holds_scopes(&rules.scopes));
             if !rules.visible.is_empty() {
-                conditions.push(any(rules.visible.iter().map(|way| self.is_visible(row, way))));
+                conditions.push(any(rules.visible.iter().map(|way| self.is_visible(row, way, approach))));
             }
         }
         all(conditions)
@@ -152,19 +168,19 @@ impl Builder<'_> {
         }
     }
 
-    fn is_visible(&self, row: &Row, way: &Way) -> Expr {
-        let via = way.via.map(|link| self.some(row, link, Sight::Whole, &Match::default(), Approach::FromRows));
-        all([self.holds_scopes(&way.scopes), self.matches(row, &way.matching)].into_iter().chain(via))
+    fn is_visible(&self, row: &Row, way: &Way, approach: Approach) -> Expr {
+        let approach = if let Approach::Sweep = approach { approach } else { Approach::FromRows };
+        let via = way.via.map(|link| self.some(row, link, Sight::Whole, &Match::default(), approach));
+        all([self.holds_scopes(&way.scopes), self.matches(row, &way.matching, approach)].into_iter().chain(via))
     }
 
     fn holds_scopes(&self, scopes: &[ScopeId]) -> Expr {
         all(scopes.iter().map(|scope| self.holds(*scope)))
     }
 
-    fn matches(&self, row: &Row, matching: &Match) -> Expr {
+    fn matches(&self, row: &Row, matching: &Match, approach: Approach) -> Expr {
         let own = matching.checks.iter().map(|check| self.check_of(row, *check));
-        let along =
-            matching.steps.iter().map(|(link, next)| self.some(row, *link, Sight::Tenant, next, Approach::FromRows));
+        let along = matching.steps.iter().map(|(link, next)| self.some(row, *link, Sight::Tenant, next, approach));
         all(own.chain(along))
     }
 
@@ -176,7 +192,7 @@ impl Builder<'_> {
             true => (constant(true), self.holds_reference(link, &far)),
             false => (self.holds_reference(link, near), constant(true)),
         };
-        let wanted = all([far.is_seen.clone(), of_far, self.matches(&far, matching)]);
+        let wanted = all([far.is_seen.clone(), of_far, self.matches(&far, matching, Approach::FromRows)]);
         if is_constant(&wanted, false) {
             return wanted;
         }
@@ -185,7 +201,7 @@ impl Builder<'_> {
             Approach::FromRows => Expr::exists(
                 select.expr(Expr::val(1)).and_where(all([self.are_linked(link, near, &far), wanted])).take(),
             ),
-            Approach::FromParents => {
+            Approach::FromParents | Approach::Sweep => {
                 let (ours, theirs): (Vec<_>, Vec<_>) = self.pairs(link, near, &far).into_iter().unzip();
                 Expr::Tuple(ours).in_subquery(select.exprs(theirs).and_where(wanted).take())
             }

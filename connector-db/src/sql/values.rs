@@ -64,7 +64,15 @@ impl Builder<'_> {
             Node::Local(time) if self.shape.zone.is_utc() => self.value(time, reach),
             Node::Local(time) => dialect.local(&self.value(time, reach), &self.shape.zone),
             Node::Micros(time) => dialect.micros(&self.value(time, reach)),
+            Node::Part(time, part)
+                if let Node::Local(utc) = &time.node
+                    && let Node::Stored(raw, stored) = &utc.node
+                    && self.shape.zone.is_utc() =>
+            {
+                dialect.part_of_stored(&self.value(raw, reach), *stored, *part)
+            }
             Node::Part(time, part) => dialect.part(&self.value(time, reach), *part),
+            Node::Start(time, part) => dialect.period_start(&self.value(time, reach), *part).unwrap_or(Expr::null()),
             Node::Viewed(inner, form) => {
                 dialect.view(Typed(&self.value(inner, reach), &inner.of_type), *form, &self.shape.zone)
             }

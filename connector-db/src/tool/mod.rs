@@ -6,7 +6,7 @@ mod reader;
 
 use connector_core::{Limits, Supplied, Tool, schema};
 use reader::Origin;
-pub(crate) use reader::Reader;
+pub(crate) use reader::{PlanId, Reader};
 use serde_json::{Value, json};
 
 use crate::{

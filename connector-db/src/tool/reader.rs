@@ -11,6 +11,7 @@ use std::{
 use connector_core::{Call, Caller, CallerField, Error, ErrorKind, Handler, Limits, async_trait, lock};
 use serde_json::{Map, Value, json};
 
+use super::query::Allowance;
 use crate::{
     Database, Schema, Select, SetupError,
     bind::{Request, Shape, Site, scalar::uuid},
@@ -29,11 +30,13 @@ use crate::{
 /// long one takes hundreds of kilobytes on the server.
 const MAX_KEPT_VALUES: usize = 10;
 
-/// The longest statement of a query tool that is kept prepared, and the longest that is run.
-const MAX_KEPT_BYTES: usize = 32_000;
-const MAX_ASKED_BYTES: usize = 500_000;
-/// The most steps that all paths of a query tool's call take together. Engines join some 60 tables.
-const MAX_ASKED_JOINS: usize = 40;
+/// A tool's number, and for a query tool all that the plan of one call follows from.
+pub(crate) type PlanId = (u64, Option<Arc<str>>);
+
+pub(super) fn next_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Relaxed)
+}
 
 /// Where a plan was made.
 #[derive(Clone)]
@@ -53,8 +56,10 @@ impl Origin {
 pub(crate) struct Reader {
     origin: Origin,
     pub(crate) plan: Plan,
-    /// Tells its statements from those of other plans, where they are kept. A plan for one call has none.
-    id: Option<u64>,
+    /// Tells its statements from those of other plans, where they are kept.
+    id: PlanId,
+    /// A plan for one call of a query tool has that tool's.
+    allowance: Option<Arc<Allowance>>,
     mapper: Option<Mapper>,
     /// What its cursors are for: a tool, or one question to a tool.
     name: String,
@@ -76,19 +81,18 @@ impl Handler for Reader {
 
 impl Reader {
     pub(super) fn fixed(origin: Origin, name: &str, select: &Select, plan: Plan) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
-            id: Some(NEXT_ID.fetch_add(1, Relaxed)),
             mapper: select.arguments.as_ref().map(|(_, mapper)| Arc::clone(mapper)),
             own_tables: select.tables().map(Into::into).collect(),
-            ..Self::for_one_call(origin, name.into(), plan)
+            ..Self::new(origin, name.into(), plan, (next_id(), None), None)
         }
     }
 
-    pub(super) fn for_one_call(origin: Origin, name: String, plan: Plan) -> Self {
+    pub(super) fn new(origin: Origin, name: String, plan: Plan, id: PlanId, allowance: Option<Arc<Allowance>>) -> Self {
         let shared = &origin.database.0;
         Self {
-            id: None,
+            id,
+            allowance,
             mapper: None,
             name,
             fingerprint: OnceLock::new(),
@@ -164,8 +168,7 @@ impl Reader {
         let request = Request { caller, values: &values, limit, after, clock: &clock, site: place.site.clone() };
         let (shape, params) = Shape::of(plan, shared.dialect, request)?;
         let is_kept = self.listed(caller, &values) + shape.words.len() <= MAX_KEPT_VALUES;
-        let prepared = self.prepared(shape, caller, is_kept)?;
-        let is_kept = is_kept && (self.id.is_some() || prepared.longest() <= MAX_KEPT_BYTES);
+        let (prepared, is_kept) = self.prepared(shape, caller, is_kept)?;
         let session = shared.session.iter().map(|(name, value)| Ok((name.clone(), value.text(caller)?)));
         let job = Job {
             statements: prepared.templates.iter().map(|template| template.with(&params, is_kept)).collect(),
@@ -178,39 +181,24 @@ impl Reader {
         Ok(Started { job, values, limit, clock })
     }
 
-    /// Writing a statement takes far longer than finding it again.
-    fn prepared(&self, shape: Shape, caller: &Caller, is_kept: bool) -> Result<Arc<Prepared>, Error> {
-        let Some(id) = self.id else { return self.prepared_once(&shape).map(Arc::new) };
-        let (shared, key) = (&self.origin.database.0, (id, shape));
+    /// The statements for a shape, and whether connections keep them. Writing one takes far longer than finding it again.
+    fn prepared(&self, shape: Shape, caller: &Caller, may_be_kept: bool) -> Result<(Arc<Prepared>, bool), Error> {
+        let (shared, key) = (&self.origin.database.0, (self.id.clone(), shape));
         if let Some(known) = lock(&shared.statements).get(&key) {
-            return Ok(known.clone());
+            return Ok((known.clone(), self.allowance.as_ref().is_none_or(|allowance| allowance.keeps(known))));
         }
-        let prepared = Arc::new(
-            Builder::new(shared.dialect, &self.plan, &key.1, self.origin.sample.site.schema.as_deref()).page(),
-        );
-        if is_kept {
+        let builder = Builder::new(shared.dialect, &self.plan, &key.1, self.origin.sample.site.schema.as_deref());
+        let prepared = Arc::new(builder.page());
+        if self.allowance.is_some() {
+            Allowance::admits(&builder, &prepared)?;
+        }
+        if may_be_kept {
             let weight = prepared.templates.iter().map(|template| 2 * template.weight()).sum::<usize>()
-                + 2 * prepared.witness.alone.text.len();
+                + 2 * prepared.witness.alone.text.len()
+                + self.id.1.as_ref().map_or(0, |outline| outline.len());
             lock(&shared.statements).insert(&key, caller.tenant(), prepared.clone(), weight + 1_000);
         }
-        Ok(prepared)
-    }
-
-    /// No probe has tried such a plan, so this is where it is held to what an engine takes.
-    fn prepared_once(&self, shape: &Shape) -> Result<Prepared, Error> {
-        let Origin { database, sample, .. } = &self.origin;
-        let builder = Builder::new(database.0.dialect, &self.plan, shape, sample.site.schema.as_deref());
-        let prepared = builder.page();
-        let excess = if builder.joins() > MAX_ASKED_JOINS {
-            "The paths of a call take at most 40 different steps. Follow fewer relations."
-        } else if builder.has_too_many_tables() {
-            "With the rules of its tables, the call would read tables over 200 times. Follow fewer relations."
-        } else if prepared.longest() > MAX_ASKED_BYTES {
-            super::query::TOO_INVOLVED
-        } else {
-            return Ok(prepared);
-        };
-        Err(Error::invalid_input(excess))
+        Ok((prepared, may_be_kept && self.allowance.is_none()))
     }
 
     /// How many values the lists of a call have.

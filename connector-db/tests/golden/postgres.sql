@@ -44,7 +44,7 @@ SELECT "t0"."id"::text, substr("t0"."body"::text, 1, 64001)
   FROM "app"."inbox_members" AS "t3"
   WHERE "t3"."inbox_id" = "t2"."id" AND (EXISTS(SELECT 1
   FROM "app"."inboxes" AS "t4"
-  WHERE "t4"."id" = "t3"."inbox_id" AND "t4"."account_id" = $5::int8) AND "t3"."user_id" = $6::int8))))))) AND ((("t0"."body"::text) ~ $7::text) AND (CASE WHEN ((EXISTS (SELECT
+  WHERE "t4"."id" = "t3"."inbox_id" AND "t4"."account_id" = $5::int8) AND "t3"."user_id" = $6::int8))))))) AND (("t0"."body"::text) ~ $7::text) AND (CASE WHEN ((EXISTS (SELECT
   FROM pg_catalog.pg_index i
   WHERE i.indrelid = $8::text::regclass AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND (i.indkey::int2[])[0:i.indnkeyatts - 1] <@ ARRAY(SELECT a.attnum
   FROM pg_catalog.pg_attribute a
@@ -56,16 +56,16 @@ SELECT "t0"."id"::text, substr("t0"."body"::text, 1, 64001)
   FROM pg_catalog.pg_attribute a
   WHERE a.attrelid = i.indrelid AND a.attname IN ($12::text))) AND NOT EXISTS (SELECT
   FROM pg_catalog.pg_inherits h JOIN pg_catalog.pg_class c ON c.oid = h.inhparent
-  WHERE h.inhparent = $13::text::regclass AND c.relkind <> 'p'))) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END) = 0)
+  WHERE h.inhparent = $13::text::regclass AND c.relkind <> 'p'))) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END) = 0
   ORDER BY "t0"."id" ASC
   LIMIT 101 OFFSET (CASE WHEN ((pg_typeof((NULL::"app"."messages")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."messages")."conversation_id")::oid = 23) AND (pg_typeof((NULL::"app"."messages")."id")::oid = 23) AND (pg_typeof((NULL::"app"."messages")."body")::oid = 1043) AND (pg_typeof((NULL::"app"."conversations")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."deleted_at")::oid = 1114) AND (pg_typeof((NULL::"app"."conversations")."assignee_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inbox_members")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."inbox_members")."user_id")::oid = 23)) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END);
 
 -- totals along two ways
-SELECT substr("g"."k0"::text, 1, 64001), "g"."t0"::text, "g"."t1"::text
+SELECT substr((CASE WHEN "g"."k0" >= '0001-01-01' AND "g"."k0" < '10000-01-01' THEN to_char("g"."k0", 'YYYY-MM') ELSE "g"."k0"::text END)::text, 1, 64001), "g"."t0"::text, "g"."t1"::text, "g"."k0"::text
   FROM (SELECT "r"."k0" AS "k0", CASE WHEN abs(avg((CASE WHEN ("r"."n0" * 2 BETWEEN "r"."m0" AND "r"."m0" + 2) THEN "r"."a0" END)::float8::numeric)) < 1e-307 THEN 0 WHEN abs(avg((CASE WHEN ("r"."n0" * 2 BETWEEN "r"."m0" AND "r"."m0" + 2) THEN "r"."a0" END)::float8::numeric)) BETWEEN 1.79e308 AND 'Infinity' THEN sign(avg((CASE WHEN ("r"."n0" * 2 BETWEEN "r"."m0" AND "r"."m0" + 2) THEN "r"."a0" END)::float8::numeric))::float8 * 'Infinity' ELSE (avg((CASE WHEN ("r"."n0" * 2 BETWEEN "r"."m0" AND "r"."m0" + 2) THEN "r"."a0" END)::float8::numeric))::float8 END AS "t0", COUNT("r"."a1") AS "t1"
   FROM (SELECT "r".*, COUNT("r"."a0") OVER ( PARTITION BY "r"."k0" ) AS "m0", row_number() OVER ( PARTITION BY "r"."k0"
   ORDER BY "r"."a0" ASC NULLS LAST ) AS "n0"
-  FROM (SELECT CASE WHEN "t0"."created_at" >= '0001-01-01' AND "t0"."created_at" < '10000-01-01' THEN to_char("t0"."created_at", 'YYYY-MM') ELSE "t0"."created_at"::text END AS "k0", (CASE WHEN ("way"."n" = 0) THEN ((CASE WHEN (((((CASE WHEN isfinite("t0"."resolved_at") THEN extract(epoch
+  FROM (SELECT CASE WHEN "t0"."created_at" >= '0001-01-01' AND "t0"."created_at" < '10000-01-01' THEN date_trunc('month', "t0"."created_at") ELSE "t0"."created_at" END AS "k0", (CASE WHEN ("way"."n" = 0) THEN ((CASE WHEN (((((CASE WHEN isfinite("t0"."resolved_at") THEN extract(epoch
   FROM "t0"."resolved_at")::numeric * 1000000 END)::numeric) - ((CASE WHEN isfinite("t0"."created_at") THEN extract(epoch
   FROM "t0"."created_at")::numeric * 1000000 END)::numeric))::float8) / nullif((86400000000)::float8, 0) BETWEEN (-1e-150) AND (1e-150)) THEN 0 WHEN (((((CASE WHEN isfinite("t0"."resolved_at") THEN extract(epoch
   FROM "t0"."resolved_at")::numeric * 1000000 END)::numeric) - ((CASE WHEN isfinite("t0"."created_at") THEN extract(epoch
@@ -90,7 +90,7 @@ SELECT substr("g"."k0"::text, 1, 64001), "g"."t0"::text, "g"."t1"::text
   FROM "app"."inboxes" AS "t3"
   WHERE "t3"."id" = "t2"."inbox_id" AND "t3"."account_id" = $10::int8) AND "t2"."user_id" = $11::int8)))))) AS "r") AS "r"
   GROUP BY "r"."k0") AS "g"
-  WHERE (CASE WHEN ((EXISTS (SELECT
+  WHERE (1 = 1) AND (CASE WHEN ((EXISTS (SELECT
   FROM pg_catalog.pg_index i
   WHERE i.indrelid = $12::text::regclass AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND (i.indkey::int2[])[0:i.indnkeyatts - 1] <@ ARRAY(SELECT a.attnum
   FROM pg_catalog.pg_attribute a
@@ -137,7 +137,7 @@ SELECT substr("g"."k0"::text, 1, 64001), (("g"."t0"::numeric) * ($1::int8::numer
   FROM "app"."inboxes" AS "t8"
   WHERE "t8"."id" = "t7"."inbox_id" AND "t8"."account_id" = $17::int8) AND "t7"."user_id" = $18::int8)))))) AND "t9"."conversation_id" IS NOT NULL))) AS "r"
   GROUP BY "r"."k0") AS "g"
-  WHERE (CASE WHEN ((EXISTS (SELECT
+  WHERE (1 = 1) AND (CASE WHEN ((EXISTS (SELECT
   FROM pg_catalog.pg_index i
   WHERE i.indrelid = $19::text::regclass AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND (i.indkey::int2[])[0:i.indnkeyatts - 1] <@ ARRAY(SELECT a.attnum
   FROM pg_catalog.pg_attribute a
@@ -163,25 +163,25 @@ SELECT substr("g"."k0"::text, 1, 64001), (("g"."t0"::numeric) * ($1::int8::numer
 SELECT "t0"."id"::text, substr("t1"."name"::text, 1, 64001), "t0"."status"::text
   FROM "app"."conversations" AS "t0"
   LEFT JOIN "app"."inboxes" AS "t1" ON "t1"."id" = "t0"."inbox_id" AND "t1"."account_id" = $1::int8
-  WHERE "t0"."account_id" = $2::int8 AND ("t0"."created_at" >= ($3::text::"pg_catalog"."timestamp") AND "t0"."created_at" < ($4::text::"pg_catalog"."timestamp") AND "t0"."status" IS NOT NULL AND (CASE WHEN (EXISTS (SELECT
+  WHERE "t0"."account_id" = $2::int8 AND ("t0"."created_at" >= ($3::text::"pg_catalog"."timestamp") AND "t0"."created_at" < ($4::text::"pg_catalog"."timestamp") AND "t0"."status" IS NOT NULL) AND (CASE WHEN (EXISTS (SELECT
   FROM pg_catalog.pg_index i
   WHERE i.indrelid = $5::text::regclass AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND (i.indkey::int2[])[0:i.indnkeyatts - 1] <@ ARRAY(SELECT a.attnum
   FROM pg_catalog.pg_attribute a
   WHERE a.attrelid = i.indrelid AND a.attname IN ($6::text))) AND NOT EXISTS (SELECT
   FROM pg_catalog.pg_inherits h JOIN pg_catalog.pg_class c ON c.oid = h.inhparent
-  WHERE h.inhparent = $7::text::regclass AND c.relkind <> 'p')) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END) = 0)
+  WHERE h.inhparent = $7::text::regclass AND c.relkind <> 'p')) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END) = 0
   ORDER BY "t0"."status" DESC, "t0"."id" DESC
   LIMIT 2 OFFSET (CASE WHEN ((pg_typeof((NULL::"app"."conversations")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."created_at")::oid = 1114) AND (pg_typeof((NULL::"app"."conversations")."status")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."name")::oid = 1043)) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END);
 SELECT "t0"."id"::text, substr("t1"."name"::text, 1, 64001), "t0"."status"::text
   FROM "app"."conversations" AS "t0"
   LEFT JOIN "app"."inboxes" AS "t1" ON "t1"."id" = "t0"."inbox_id" AND "t1"."account_id" = $1::int8
-  WHERE "t0"."account_id" = $2::int8 AND ("t0"."created_at" >= ($3::text::"pg_catalog"."timestamp") AND "t0"."created_at" < ($4::text::"pg_catalog"."timestamp") AND "t0"."status" IS NULL AND (CASE WHEN (EXISTS (SELECT
+  WHERE "t0"."account_id" = $2::int8 AND ("t0"."created_at" >= ($3::text::"pg_catalog"."timestamp") AND "t0"."created_at" < ($4::text::"pg_catalog"."timestamp") AND "t0"."status" IS NULL) AND (CASE WHEN (EXISTS (SELECT
   FROM pg_catalog.pg_index i
   WHERE i.indrelid = $5::text::regclass AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND (i.indkey::int2[])[0:i.indnkeyatts - 1] <@ ARRAY(SELECT a.attnum
   FROM pg_catalog.pg_attribute a
   WHERE a.attrelid = i.indrelid AND a.attname IN ($6::text))) AND NOT EXISTS (SELECT
   FROM pg_catalog.pg_inherits h JOIN pg_catalog.pg_class c ON c.oid = h.inhparent
-  WHERE h.inhparent = $7::text::regclass AND c.relkind <> 'p')) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END) = 0)
+  WHERE h.inhparent = $7::text::regclass AND c.relkind <> 'p')) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END) = 0
   ORDER BY "t0"."id" DESC
   LIMIT 2 OFFSET (CASE WHEN ((pg_typeof((NULL::"app"."conversations")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."created_at")::oid = 1114) AND (pg_typeof((NULL::"app"."conversations")."status")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."name")::oid = 1043)) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END);
 
@@ -189,7 +189,7 @@ SELECT "t0"."id"::text, substr("t1"."name"::text, 1, 64001), "t0"."status"::text
 SELECT "t0"."id"::text, substr("t1"."name"::text, 1, 64001), "t0"."status"::text
   FROM "app"."conversations" AS "t0"
   LEFT JOIN "app"."inboxes" AS "t1" ON "t1"."id" = "t0"."inbox_id" AND "t1"."account_id" = $1::int8
-  WHERE "t0"."account_id" = $2::int8 AND ("t0"."status" IS NOT NULL AND ("t0"."status", "t0"."id") < ($3::int8, $4::int8) AND (CASE WHEN (((SELECT a.attnotnull
+  WHERE "t0"."account_id" = $2::int8 AND ("t0"."status" IS NOT NULL AND ("t0"."status", "t0"."id") < ($3::int8, $4::int8)) AND (CASE WHEN (((SELECT a.attnotnull
   FROM pg_catalog.pg_attribute a
   WHERE a.attrelid = $5::text::regclass AND a.attname = $6::text::name)) AND (EXISTS (SELECT
   FROM pg_catalog.pg_index i
@@ -197,13 +197,13 @@ SELECT "t0"."id"::text, substr("t1"."name"::text, 1, 64001), "t0"."status"::text
   FROM pg_catalog.pg_attribute a
   WHERE a.attrelid = i.indrelid AND a.attname IN ($8::text))) AND NOT EXISTS (SELECT
   FROM pg_catalog.pg_inherits h JOIN pg_catalog.pg_class c ON c.oid = h.inhparent
-  WHERE h.inhparent = $9::text::regclass AND c.relkind <> 'p'))) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END) = 0)
+  WHERE h.inhparent = $9::text::regclass AND c.relkind <> 'p'))) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END) = 0
   ORDER BY "t0"."status" DESC, "t0"."id" DESC
   LIMIT 2 OFFSET (CASE WHEN ((pg_typeof((NULL::"app"."conversations")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."created_at")::oid = 1114) AND (pg_typeof((NULL::"app"."conversations")."status")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."name")::oid = 1043)) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END);
 SELECT "t0"."id"::text, substr("t1"."name"::text, 1, 64001), "t0"."status"::text
   FROM "app"."conversations" AS "t0"
   LEFT JOIN "app"."inboxes" AS "t1" ON "t1"."id" = "t0"."inbox_id" AND "t1"."account_id" = $1::int8
-  WHERE "t0"."account_id" = $2::int8 AND ("t0"."status" IS NULL AND (CASE WHEN (((SELECT a.attnotnull
+  WHERE "t0"."account_id" = $2::int8 AND "t0"."status" IS NULL AND (CASE WHEN (((SELECT a.attnotnull
   FROM pg_catalog.pg_attribute a
   WHERE a.attrelid = $3::text::regclass AND a.attname = $4::text::name)) AND (EXISTS (SELECT
   FROM pg_catalog.pg_index i
@@ -211,7 +211,7 @@ SELECT "t0"."id"::text, substr("t1"."name"::text, 1, 64001), "t0"."status"::text
   FROM pg_catalog.pg_attribute a
   WHERE a.attrelid = i.indrelid AND a.attname IN ($6::text))) AND NOT EXISTS (SELECT
   FROM pg_catalog.pg_inherits h JOIN pg_catalog.pg_class c ON c.oid = h.inhparent
-  WHERE h.inhparent = $7::text::regclass AND c.relkind <> 'p'))) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END) = 0)
+  WHERE h.inhparent = $7::text::regclass AND c.relkind <> 'p'))) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END) = 0
   ORDER BY "t0"."id" DESC
   LIMIT 2 OFFSET (CASE WHEN ((pg_typeof((NULL::"app"."conversations")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."created_at")::oid = 1114) AND (pg_typeof((NULL::"app"."conversations")."status")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."name")::oid = 1043)) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END);
 

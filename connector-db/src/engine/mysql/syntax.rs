@@ -6,7 +6,7 @@ use super::{MySql, sql};
 use crate::{
     Kind, Operator, Stored,
     bind::{Slot, SlotKind},
-    engine::{MAX_CELL, Nulls, Syntax, Typed, json_path},
+    engine::{MAX_CELL, Nulls, Subqueries, Syntax, Typed, json_path},
     model::{Part, Sign, Summary},
     plan::Form,
     schema::Type,
@@ -201,6 +201,22 @@ impl Syntax for MySql {
             Part::Weekday => "WEEKDAY($1) + 1",
         };
         sql(template, &[time])
+    }
+
+    fn part_of_stored(&self, raw: &Expr, stored: Stored, part: Part) -> Expr {
+        self.part(&self.stored(raw, stored, &Kind::Timestamp { zoned: true }), part)
+    }
+
+    fn period_start(&self, _: &Expr, _: Part) -> Option<Expr> {
+        None
+    }
+
+    fn median(&self, _: Typed<'_>) -> Option<Expr> {
+        None
+    }
+
+    fn subqueries(&self) -> Subqueries {
+        Subqueries::Plain
     }
 
     fn total(&self, summary: Option<Summary>, Typed(value, of_type): Typed<'_>) -> Expr {

@@ -50,6 +50,10 @@ impl Values for MySql {
         if is_odd { Form::Rank } else { Form::Plain }
     }
 
+    fn groups_periods_by_start(&self) -> bool {
+        false
+    }
+
     fn type_in(&self, form: Form, of_type: &Type) -> Type {
         match (form, &of_type.kind) {
             (Form::Spelling, _) => Type::of(Kind::Bytes),

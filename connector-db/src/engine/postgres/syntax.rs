@@ -6,8 +6,8 @@ use super::{Postgres, sql, values::SPELLING};
 use crate::{
     Kind, Operator, Stored,
     bind::{Slot, SlotKind},
-    engine::{MAX_CELL, Nulls, Syntax, Typed, json_path},
-    model::{Part, Sign, Summary},
+    engine::{MAX_CELL, Nulls, Subqueries, Syntax, Typed, json_path},
+    model::{Function, Part, Sign, Summary},
     plan::Form,
     schema::Type,
     sql::{Writer, comparison, name, slot},
@@ -219,6 +219,25 @@ impl Syntax for Postgres {
             Part::Year => "to_char($1, 'YYYY')",
         };
         sql(&format!("CASE WHEN $1 >= '0001-01-01' AND $1 < '10000-01-01' THEN {period} ELSE $1::text END"), &[time])
+    }
+
+    fn part_of_stored(&self, raw: &Expr, stored: Stored, part: Part) -> Expr {
+        self.part(&self.stored(raw, stored, &Kind::Timestamp { zoned: true }), part)
+    }
+
+    fn period_start(&self, time: &Expr, part: Part) -> Option<Expr> {
+        let start = format!("date_trunc('{}', $1)", Function::Part(part).name());
+        Some(sql(&format!("CASE WHEN $1 >= '0001-01-01' AND $1 < '10000-01-01' THEN {start} ELSE $1 END"), &[time]))
+    }
+
+    /// It goes by way of floats, which hold small whole numbers and their halves exactly.
+    fn median(&self, Typed(value, of_type): Typed<'_>) -> Option<Expr> {
+        let is_small = of_type.kind == Kind::Integer { wide: false };
+        is_small.then(|| sql("(percentile_cont(0.5) WITHIN GROUP (ORDER BY $1))::numeric", &[value]))
+    }
+
+    fn subqueries(&self) -> Subqueries {
+        Subqueries::Hashed
     }
 
     fn total(&self, summary: Option<Summary>, Typed(value, of_type): Typed<'_>) -> Expr {

@@ -52,6 +52,10 @@ impl Values for Postgres {
         self.sorts_by(of_type)[0]
     }
 
+    fn groups_periods_by_start(&self) -> bool {
+        true
+    }
+
     fn type_in(&self, form: Form, of_type: &Type) -> Type {
         match (form, &of_type.kind) {
             (Form::Spelling, _) => {

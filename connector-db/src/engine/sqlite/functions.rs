@@ -47,10 +47,12 @@ fn moment([value, ..]: [Cell<'_>; 3]) -> Option<Answer> {
 }
 
 fn stored([value, how, _]: [Cell<'_>; 3]) -> Option<Answer> {
-    let how = [Stored::Text, Stored::Unix, Stored::UnixMs, Stored::Julian]
-        .into_iter()
-        .find(|known| Some(name_of(*known)) == text(how))?;
-    Some(Answer::Text(format!("{:.9}", Moment::stored(value, how)?)))
+    Some(Answer::Text(format!("{:.9}", Moment::stored(value, named(how)?)?)))
+}
+
+fn named(how: Cell<'_>) -> Option<Stored> {
+    let how = text(how)?;
+    [Stored::Text, Stored::Unix, Stored::UnixMs, Stored::Julian].into_iter().find(|known| name_of(*known) == how)
 }
 
 pub(super) fn name_of(stored: Stored) -> &'static str {
@@ -74,8 +76,9 @@ fn micros([value, ..]: [Cell<'_>; 3]) -> Option<Answer> {
     Moment::of(value)?.start().duration_since(date(1970, 1, 1).into()).as_micros().try_into().ok().map(Answer::Int)
 }
 
-fn part([value, part, _]: [Cell<'_>; 3]) -> Option<Answer> {
-    let time = Moment::of(value)?.start();
+/// With a third argument, the value is kept in that way.
+fn part([value, part, how]: [Cell<'_>; 3]) -> Option<Answer> {
+    let time = named(how).map_or_else(|| Moment::of(value), |how| Moment::stored(value, how))?.start();
     let day = time.date();
     Some(match text(part)? {
         "day" => Answer::Text(day.to_string()),
@@ -93,12 +96,16 @@ fn part([value, part, _]: [Cell<'_>; 3]) -> Option<Answer> {
 /// Whether a text has another as its `prefix`, as its `suffix` or anywhere, in any case. SQLite's own `LIKE` knows only ASCII.
 fn has([value, needle, place]: [Cell<'_>; 3]) -> Option<Answer> {
     let Cell::Text(bytes) = value else { return None };
-    let (value, needle) = (String::from_utf8_lossy(bytes), text(needle)?);
-    let folded: String = if value.is_ascii() { value.to_ascii_lowercase() } else { value.chars().map(fold).collect() };
-    let is_there = match text(place)? {
-        "prefix" => folded.starts_with(needle),
-        "suffix" => folded.ends_with(needle),
-        _ => folded.contains(needle),
+    let (Cell::Text(needle), Cell::Text(place)) = (needle, place) else { return None };
+    // The needle is folded already, and ASCII is folded as it is compared.
+    let folded = (!bytes.is_ascii()).then(|| String::from_utf8_lossy(bytes).chars().map(fold).collect::<String>());
+    let value = folded.as_ref().map_or(bytes, String::as_bytes);
+    let is_at =
+        |start: usize| value.get(start..start + needle.len()).is_some_and(|part| part.eq_ignore_ascii_case(needle));
+    let is_there = match place {
+        b"prefix" => is_at(0),
+        b"suffix" => is_at(value.len().saturating_sub(needle.len())),
+        _ => (0..=value.len().saturating_sub(needle.len())).any(is_at),
     };
     Some(Answer::Int(is_there.into()))
 }

@@ -6,7 +6,7 @@ use super::{MAX_VALUE, Sqlite, catalog::UNTYPED, functions::name_of, sql, values
 use crate::{
     Kind, Operator, Stored,
     bind::{Slot, SlotKind},
-    engine::{MAX_CELL, Nulls, Syntax, Typed, json_path},
+    engine::{MAX_CELL, Nulls, Subqueries, Syntax, Typed, json_path},
     model::{Function, Part, Sign, Summary},
     plan::Form,
     schema::Type,
@@ -40,6 +40,7 @@ impl Syntax for Sqlite {
                 let words = BOOLEANS.map(|(word, truth)| format!(" WHEN '{word}' THEN {}", u8::from(truth)));
                 format!("CASE lower($1){} ELSE $1 END", words.concat())
             }
+            Kind::Integer { .. } => "+$1".into(),
             Kind::Time { .. } => "strftime('%H:%M:%f', $1)".into(),
             _ => "porthole_instant($1)".into(),
         };
@@ -152,6 +153,22 @@ impl Syntax for Sqlite {
 
     fn part(&self, time: &Expr, part: Part) -> Expr {
         sql(&format!("porthole_part($1, '{}')", Function::Part(part).name()), &[time])
+    }
+
+    fn part_of_stored(&self, raw: &Expr, stored: Stored, part: Part) -> Expr {
+        sql(&format!("porthole_part($1, '{}', '{}')", Function::Part(part).name(), name_of(stored)), &[raw])
+    }
+
+    fn period_start(&self, _: &Expr, _: Part) -> Option<Expr> {
+        None
+    }
+
+    fn median(&self, _: Typed<'_>) -> Option<Expr> {
+        None
+    }
+
+    fn subqueries(&self) -> Subqueries {
+        Subqueries::AsWritten
     }
 
     fn total(&self, summary: Option<Summary>, Typed(value, of_type): Typed<'_>) -> Expr {

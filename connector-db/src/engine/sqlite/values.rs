@@ -56,12 +56,22 @@ impl Values for Sqlite {
         }
     }
 
+    fn groups_periods_by_start(&self) -> bool {
+        false
+    }
+
     fn type_in(&self, _: Form, _: &Type) -> Type {
         Type::of(Kind::Any)
     }
 
     fn id(&self, of_type: &Type, id: &str, binder: &mut Binder) -> Test {
         let mut is = |form, param| binder.compare(form, Operator::Equal, param);
+        // Without the column's affinity, a whole number equals no text, and comparing numbers takes half the time.
+        if let (Kind::Integer { .. }, Some(number)) =
+            (&of_type.kind, whole(id).and_then(|number| number.try_into().ok()))
+        {
+            return Test::All(vec![is(Form::Plain, Param::Int(number)), is(Form::Meaning, Param::Int(number))]);
+        }
         let mut indexed = vec![is(Form::Plain, Param::Text(id.into()))];
         if of_type.native.name == UNTYPED {
             let number = whole(id).and_then(|number| number.try_into().ok());

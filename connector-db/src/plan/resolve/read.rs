@@ -68,6 +68,11 @@ impl<'a> Resolver<'a> {
 
     /// Moves into the plan all that has been gathered for it.
     pub(super) fn finish(&mut self, mut plan: Plan, is_grouped: bool) -> Plan {
+        let key = self.graph[plan.root].table.row_key();
+        let is_grouped_by = |name: &String| {
+            self.grouping.groups.iter().any(|group| group.own_column().is_some_and(|own| own.as_str() == name))
+        };
+        self.grouping.has_key = !key.is_empty() && key.iter().all(is_grouped_by);
         plan.grouping = is_grouped.then(|| std::mem::take(&mut self.grouping));
         plan.graph = std::mem::take(&mut self.graph);
         plan.assumptions = std::mem::take(&mut self.assumptions);
@@ -173,6 +178,14 @@ impl<'a> Resolver<'a> {
     /// Groups by a value. Gives what shows it for a group, and what a group is sorted by.
     pub(super) fn add_group(&mut self, root: TableId, value: &Value) -> (Value, Value) {
         self.assume_order(root, value);
+        if let Node::Part(time, part) = &value.node
+            && value.of_type.kind == Kind::Text
+            && time.of_type.kind != Kind::Date
+            && self.dialect.groups_periods_by_start()
+        {
+            let (start, sorted) = self.add_group(root, &time.like(Node::Start(time.clone(), *part)));
+            return (value.like(Node::Part(Box::new(start), *part)), sorted);
+        }
         let form = self.dialect.groups_by(&value.of_type);
         let group = self.viewed(value, form);
         let sorted = group.like(Node::Group(self.grouping.groups.len()));

@@ -1,30 +1,25 @@
 //! The query tool, which plans each call by itself, and the tool that describes its tables.
 
+mod allowance;
 mod describe;
 mod input;
 mod lesson;
 mod survey;
 
+use std::sync::Arc;
+
+pub(super) use allowance::Allowance;
 use connector_core::{Call, Caller, Error, ErrorKind, Flaws, Handler, Tool, async_trait};
 use describe::Describer;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 pub(crate) use survey::Survey;
 
-use super::{Origin, Reader, of_database};
-use crate::{
-    Query, Schema, Select, SetupError,
-    engine::Locks,
-    model::Question,
-    plan::{Operand, Plan, View},
-};
+use super::{Origin, Reader, of_database, reader::next_id};
+use crate::{Query, Schema, Select, SetupError, engine::Locks, model::Question, plan::View};
 
-/// The most [words](crate::plan::Value::weight) of SQL that a call may come to. This bounds the work of writing it.
-const MAX_WEIGHT: usize = 20_000;
 /// How many of a call's mistakes are named at once.
 const MAX_MISTAKES: usize = 5;
-pub(super) const TOO_INVOLVED: &str =
-    "The call is too involved to run. Use simpler expressions and fewer values, or split it into several calls.";
 
 impl Schema {
     /// Makes a query tool. `description` comes before its own, and may be empty.
@@ -122,6 +117,8 @@ pub(crate) struct Asker {
     description: String,
     query: Query,
     survey: Survey,
+    id: u64,
+    allowance: Arc<Allowance>,
 }
 
 #[async_trait]
@@ -174,6 +171,8 @@ impl Asker {
             description: description.into(),
             query: query.clone(),
             survey,
+            id: next_id(),
+            allowance: Arc::default(),
         }))
     }
 
@@ -202,15 +201,15 @@ impl Asker {
         if !view.holds(&plan.scopes) {
             return Err(Error::internal("a call was planned with a name that its caller may not use"));
         }
-        if weight(&plan, &values, shared.timezone.is_some()) > MAX_WEIGHT {
-            return Err(Error::invalid_input(TOO_INVOLVED));
-        }
+        Allowance::weighs(&plan, &values, shared.timezone.is_some())?;
         plan.limit = most.min(Select::DEFAULT_LIMIT);
         plan.assumptions.take_sortings(&plan.graph, &self.survey.sortings);
         values.extend(
             ["limit", "cursor"].into_iter().filter_map(|key| Some((key.to_owned(), arguments.get(key)?.clone()))),
         );
-        Ok((Reader::for_one_call(self.origin.clone(), format!("{}\0{question:?}", self.name), plan), values))
+        let name = format!("{}\0{question:?}", self.name);
+        let id = (self.id, Some(format!("{:?} {:?}", caller.scopes(), question.outline()).into()));
+        Ok((Reader::new(self.origin.clone(), name, plan, id, Some(self.allowance.clone())), values))
     }
 }
 
@@ -219,22 +218,4 @@ fn mistakes(flaws: Flaws) -> Error {
     let sentences: Vec<String> =
         named.into_iter().map(|text| if text.ends_with('?') { text } else { text + "." }).collect();
     Error::invalid_input(sentences.join("\n"))
-}
-
-/// A value is written once for each that it is compared with, and a sort key also for each that follows it in a cursor.
-fn weight(plan: &Plan, values: &Map<String, Value>, has_zone: bool) -> usize {
-    let count = |name: &str| match values.get(name) {
-        Some(Value::Array(items)) => items.len(),
-        Some(Value::String(words)) if name == "search" => words.split_whitespace().count(),
-        _ => 1,
-    };
-    let compared = plan.graph.checks.iter().filter_map(|check| match &check.operand {
-        Operand::Argument(name) => Some((&check.value, count(name))),
-        _ => None,
-    });
-    let searched =
-        plan.searches.iter().flat_map(|search| search.fields.iter().map(|(field, _)| (field, count("search"))));
-    let sorted = plan.order.iter().map(|key| (&key.value, 4));
-    let all = plan.values().map(|value| (value, 1)).chain(compared).chain(searched).chain(sorted);
-    all.fold(0, |sum, (value, times)| sum.saturating_add(value.weight(has_zone).saturating_mul(times)))
 }

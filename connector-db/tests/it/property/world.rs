@@ -260,10 +260,13 @@ impl World {
             db.pick("text", "json", "text"),
         );
         let create = |place| {
+            // Which indexes there are decides how totals and `related` are written.
+            let index = |column| format!("CREATE INDEX t{place}_{column} ON t{place} ({column});");
+            let indexes: String = ["tenant", "a_id", "c_high"].into_iter().filter(|_| place != 1).map(index).collect();
             format!(
                 "DROP TABLE IF EXISTS t{place}; CREATE TABLE t{place} (id integer PRIMARY KEY, high int, low int, tenant {tenant}, \
                  owner {text}, team int, state int, a_id int, b_id int, b_type varchar(9), c_high int, c_low int, n bigint, \
-                 f double precision, price decimal(10, 2), name text, at {at}, unix bigint, doc {doc}, UNIQUE (high, low));"
+                 f double precision, price decimal(10, 2), name text, at {at}, unix bigint, doc {doc}, UNIQUE (high, low)); {indexes}"
             )
         };
         (0..self.tables.len()).map(create).collect()

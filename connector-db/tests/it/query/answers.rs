@@ -65,6 +65,11 @@ async fn a_member_and_an_admin_get_their_own_answers(mut db: Fixture) {
     assert_eq!((&shares[0]["inbox.name"], shares[0]["open_share"].as_f64()), (&json!("Chat"), Some(0.0)));
     assert_eq!((shares[1]["open_share"].as_f64(), shares.get(2)), (Some(1.0), None));
 
+    let note = async |total: &str| {
+        tools.page(&admin(), json!({ "table": "conversations", "select": [total] })).await["note"].take()
+    };
+    assert!(note("sum(contact.id)").await.as_str().unwrap().contains("once for each row of conversations"));
+    assert_eq!(note("sum(id * contact.id)").await, Value::Null);
     let noted =
         json!({ "table": "contacts", "select": ["count(conversations)"], "related": [{ "path": "conversations" }] });
     assert!(tools.page(&admin(), noted).await["note"].as_str().unwrap().contains("`totals`"));
@@ -146,6 +151,9 @@ async fn groups_are_ranked_across_pages_and_months_are_the_calendar_s(mut db: Fi
     assert_eq!(each("months(a, b)", json!([])).await, json!([1, 0, -13, null, null]));
     assert_eq!(each("rank(sum(n))", json!([])).await, json!([2, 2, 5, 4, 1]));
     assert_eq!(each("dense_rank(coalesce(sum(n), 0))", json!([])).await, json!([2, 2, 3, 4, 1]));
+    let late =
+        json!({ "table": "t", "select": ["id"], "filters": [{ "field": "days(a, now)", "op": ">", "value": 0 }] });
+    assert!(tool.page("1", late).await["note"].as_str().unwrap().contains("from its midnight"));
     let filters = json!([{ "field": "v", "op": "=", "value": 1 }, { "field": "max(n)", "op": "<", "value": 9 }]);
     assert_eq!(each("rank(sum(n))", filters).await, json!([1, 1]), "only the groups that pass are ranked");
 }

@@ -5,6 +5,7 @@
 mod filters;
 mod groups;
 mod names;
+mod notes;
 
 use connector_core::Flaws;
 use groups::Groups;
@@ -83,7 +84,7 @@ impl<'a> Resolver<'a> {
         let key = groups.map_or_else(|| self.row_key(&at, &rows), Groups::into_key);
         self.select(&rows, shown, &mut plan);
         self.sort(order, key, &mut plan);
-        plan.note = self.note_on_related(&plan);
+        plan.note = self.notes(&plan);
         plan.note_if_nothing = self.asked.has_exact_text.then_some(NOTHING_FOUND);
         plan.numbers = std::mem::take(&mut self.asked.numbers);
         Ok(self.finish(plan, is_grouped))
@@ -149,17 +150,6 @@ impl<'a> Resolver<'a> {
         if self.grouping.totals.len() > MAX_TOTALS {
             self.flaw("select", "a call works out at most 50 different totals");
         }
-    }
-
-    /// A model may take `related` for a filter on the rows of a total.
-    fn note_on_related(&self, plan: &Plan) -> Option<String> {
-        let is_totalled = |first: &&_| self.grouping.totals.iter().any(|total| total.rows.first() == Some(*first));
-        let link = plan.related.iter().filter_map(|related| related.path.first()).find(is_totalled)?;
-        let (table, relation) = (&self.graph[plan.root].name, &self.graph[*link].name);
-        Some(format!(
-            "`related` only picks rows of {table}. It does not narrow a total over their {relation}: for that, use `totals` \
-             with `filters`."
-        ))
     }
 }
 

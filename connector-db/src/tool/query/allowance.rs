@@ -1,0 +1,73 @@
+//! What the calls of a query tool may cost us and the database, besides the time that they run.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use connector_core::Error;
+use serde_json::{Map, Value};
+
+use crate::{
+    plan::{Operand, Plan},
+    sql::{Builder, Prepared},
+};
+
+/// The most [words](crate::plan::Value::weight) of SQL that a call may come to. This bounds the work of writing it.
+const MAX_WEIGHT: usize = 20_000;
+const MAX_BYTES: usize = 500_000;
+/// The most steps that all paths of a call take together. Engines join some 60 tables.
+const MAX_JOINS: usize = 40;
+/// How many of a tool's statements connections may keep prepared, and how long each may be. They take the server's memory.
+const MAX_KEPT: usize = 64;
+const MAX_KEPT_BYTES: usize = 16_000;
+const TOO_INVOLVED: &str =
+    "The call is too involved to run. Use simpler expressions and fewer values, or split it into several calls.";
+
+#[derive(Default)]
+pub(crate) struct Allowance {
+    kept: AtomicUsize,
+}
+
+impl Allowance {
+    /// Holds a plan to its limit before any SQL is written.
+    pub(super) fn weighs(plan: &Plan, values: &Map<String, Value>, has_zone: bool) -> Result<(), Error> {
+        if weight(plan, values, has_zone) > MAX_WEIGHT { Err(Error::invalid_input(TOO_INVOLVED)) } else { Ok(()) }
+    }
+
+    /// No probe has tried a call's statements, so this is where they are held to what an engine takes.
+    pub(crate) fn admits(builder: &Builder<'_>, prepared: &Prepared) -> Result<(), Error> {
+        let excess = if builder.joins() > MAX_JOINS {
+            "The paths of a call take at most 40 different steps. Follow fewer relations."
+        } else if builder.has_too_many_tables() {
+            "With the rules of its tables, the call would read tables over 200 times. Follow fewer relations."
+        } else if prepared.longest() > MAX_BYTES {
+            TOO_INVOLVED
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid_input(excess))
+    }
+
+    /// Whether connections keep statements that have been needed again.
+    pub(crate) fn keeps(&self, prepared: &Prepared) -> bool {
+        *prepared
+            .is_kept
+            .get_or_init(|| prepared.longest() <= MAX_KEPT_BYTES && self.kept.fetch_add(1, Relaxed) < MAX_KEPT)
+    }
+}
+
+/// A value is written once for each that it is compared with, and a sort key also for each that follows it in a cursor.
+fn weight(plan: &Plan, values: &Map<String, Value>, has_zone: bool) -> usize {
+    let count = |name: &str| match values.get(name) {
+        Some(Value::Array(items)) => items.len(),
+        Some(Value::String(words)) if name == "search" => words.split_whitespace().count(),
+        _ => 1,
+    };
+    let compared = plan.graph.checks.iter().filter_map(|check| match &check.operand {
+        Operand::Argument(name) => Some((&check.value, count(name))),
+        _ => None,
+    });
+    let searched =
+        plan.searches.iter().flat_map(|search| search.fields.iter().map(|(field, _)| (field, count("search"))));
+    let sorted = plan.order.iter().map(|key| (&key.value, 4));
+    let all = plan.values().map(|value| (value, 1)).chain(compared).chain(searched).chain(sorted);
+    all.fold(0, |sum, (value, times)| sum.saturating_add(value.weight(has_zone).saturating_mul(times)))
+}
