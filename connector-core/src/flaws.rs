@@ -49,8 +49,9 @@ impl Flaws {
     pub fn hint<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
         let known: Vec<&str> = known.into_iter().collect();
         let wrong = format!("{:.100}", wrong.to_lowercase());
-        let scored =
-            known.iter().map(|name| (strsim::normalized_damerau_levenshtein(&wrong, &name.to_lowercase()), name));
+        let scored = known.iter().map(|name| {
+            (strsim::normalized_damerau_levenshtein(&wrong, &format!("{:.100}", name.to_lowercase())), name)
+        });
         match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
             Some((likeness, name)) if likeness >= 0.6 => format!("did you mean `{name}`?"),
             Some(_) if known.len() > 20 => {

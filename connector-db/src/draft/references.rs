@@ -106,20 +106,20 @@ impl<'a> Guesser<'a> {
             return None;
         }
         let stem = stem(here, ID_WORDS).unwrap_or_default();
-        // Tables of one part of an application begin alike, and leave that out when they refer to each other.
-        let family = words(table.name.as_str()).into_iter().next().unwrap_or_default();
-        let spellings =
-            (0..stem.len()).take_while(|from| !stem[..*from].iter().any(|word| has_word(word, ELSEWHERE))).flat_map(
-                |from| [family.as_str(), &self.prefix, ""].map(|start| format!("{start}{}", stem[from..].concat())),
-            );
-        let by_table = spellings.into_iter().find(|word| is_singular_of(word, name));
+        // Tables of one part of an application begin alike, and leave that out when they refer to each other. So `role_id` in
+        // `flow_steps` fits `flow_roles` as well as `roles`, and with both there it is followed to neither.
+        let family = words(table.name.as_str()).into_iter().next().filter(|_| !table.is(other)).unwrap_or_default();
+        let spellings = (0..stem.len())
+            .take_while(|from| !stem[..*from].iter().any(|word| has_word(word, ELSEWHERE)))
+            .flat_map(|from| [family.as_str(), &self.prefix, ""].map(|start| (start, stem[from..].concat())));
+        let by_table = spellings.into_iter().find(|(start, word)| is_singular_of(&format!("{start}{word}"), name));
         let whole_key = words(key).concat();
         let named_key = whole_key.strip_prefix(&self.prefix).unwrap_or(&whole_key);
         let by_key = named_key.len() >= 5
             && named_key.ends_with("id")
             && words(here).concat().ends_with(named_key)
             && other.foreign_keys.iter().all(|held| held.column != **key);
-        let length = by_table.map(|word| word.len() + 3).or(by_key.then_some(named_key.len()))?;
+        let length = by_table.map(|(_, word)| word.len() + 3).or(by_key.then_some(named_key.len()))?;
 
         let (mut through, mut keys) = (vec![here.to_owned()], vec![(*key).clone()]);
         for there in tenant {

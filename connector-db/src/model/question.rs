@@ -13,7 +13,6 @@ const MAX_TOTALS: usize = 20;
 /// These count all of a call's, wherever they stand.
 const MAX_FILTERS: usize = 50;
 const MAX_VALUES: usize = 500;
-const MAX_NAME: usize = 100;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -71,14 +70,12 @@ impl Question {
         let of_totals = self.totals.iter().flat_map(|total| &total.filters);
         let filters: Vec<_> = self.filters.iter().chain(&self.any_of).chain(of_related).chain(of_totals).collect();
         let values = filters.iter().map(|filter| filter.values.len()).sum();
-        let longest_name = self.totals.iter().map(|total| total.name.len()).max().unwrap_or_default();
         let mut flaws = Flaws::default();
         for (key, count, most, what) in [
             ("select", self.select.len(), MAX_SELECT, "expressions"),
             ("order_by", self.order_by.len(), MAX_ORDER, "expressions"),
             ("related", self.related.len(), MAX_RELATED, "entries"),
             ("totals", self.totals.len(), MAX_TOTALS, "entries"),
-            ("totals", longest_name, MAX_NAME, "bytes in a name"),
             ("filters", filters.len(), MAX_FILTERS, "filters in all"),
             ("filters", values, MAX_VALUES, "`values` in all"),
         ] {

@@ -1,6 +1,8 @@
 //! Tables, with the rules that say who sees their rows.
 
-use super::{Aggregate, Condition, by_name};
+use connector_core::Supplied;
+
+use super::{Aggregate, Condition, Operator, by_name};
 
 /// The declared tables of one database. Every use of one carries its rules, whichever tool, path or total it is in.
 #[derive(Clone, Debug, Default)]
@@ -178,10 +180,15 @@ impl TableRules {
         self.table.as_deref().unwrap_or(name)
     }
 
-    /// Whether it is `shared` and has rows that are tenants' by this column, or with none, in some other way. Only a `where` on
-    /// that column leaves those out.
+    /// Whether it is `shared` and has rows that are tenants' by this column, or with none, in some other way. Only a `where` that
+    /// names the values of that column leaves those out.
     pub(crate) fn shares_rows_of(&self, column: Option<&str>) -> bool {
-        self.tenant == Tenant::Shared && !self.conditions.iter().any(|(name, _)| Some(name.as_str()) == column)
+        let names_values = |condition: &Condition| match condition.operator {
+            Operator::IsNull => condition.value != Supplied::Constant(false.into()),
+            operator => matches!(operator, Operator::Equal | Operator::In),
+        };
+        self.tenant == Tenant::Shared
+            && !self.conditions.iter().any(|(name, condition)| Some(name.as_str()) == column && names_values(condition))
     }
 
     /// The relations that its `tenant` and its `visible` rules take their answer from.

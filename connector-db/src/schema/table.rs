@@ -71,6 +71,12 @@ impl Table {
         self.indexes.iter().any(|index| index.unique && index.columns.iter().all(|column| columns.contains(column)))
     }
 
+    /// Whether it has a [key](Self::row_key) without NULLs, all of whose columns are among some.
+    pub(crate) fn is_told_apart_by(&self, is_among: impl Fn(&String) -> bool) -> bool {
+        let is_required = |name: &String| self.column(name).is_some_and(|column| !column.nullable);
+        !self.row_key().is_empty() && self.row_key().iter().all(|name| is_required(name) && is_among(name))
+    }
+
     /// Whether an index finds the rows that have a value in this column.
     pub(crate) fn is_indexed_by(&self, column: &Identifier) -> bool {
         self.indexes.iter().any(|index| index.columns.first() == Some(&column.0))

@@ -5,7 +5,8 @@
 //! 1. A table gets into a statement only through [`Builder::table_name`], which is private to this file.
 //! 2. [`Builder::admit`] is the only maker of a [`Row`], and gives each the condition that its table's rules come to.
 //! 3. Each place that reads rows puts that condition beside the table: [`Rows::of`] and [`Rows::beyond`] in their `WHERE`,
-//!    [`Rows::join`] in its `ON`, and [`Builder::some`] in its subquery's `WHERE`.
+//!    [`Rows::join`] in its `ON`, and [`Builder::some`] in its subquery's `WHERE`. [`Rows::holding`] only narrows
+//!    what [`Rows::of`] gives it.
 //!
 //! Three other things name a table, and none hands a row to a tool. They are at the end of the file.
 #![expect(clippy::disallowed_methods, reason = "this is the one file that may name a table")]

@@ -2,8 +2,8 @@
 
 use connector_core::CallerField;
 use connector_db::{
-    Aggregate, Database, Field, Filter, JsonType, Operator, Parent, Placement, Relation, Rule, Select, TableRules,
-    Tables, Tenant,
+    Aggregate, Condition, Database, Field, Filter, JsonType, Operator, Parent, Placement, Relation, Rule, Select,
+    TableRules, Tables, Tenant,
 };
 use serde_json::{Value, json};
 
@@ -122,6 +122,7 @@ async fn a_table_with_tenants_is_shared_only_where_its_tenant_column_says_so() {
     let shared = || TableRules::new(Tenant::Shared);
     assert!(beside(shared().condition("deleted_at", Value::Null)).contains("would show other tenants' rows"));
     assert!(beside(shared().visible(Rule::new().scope("admin"))).contains("would show other tenants' rows"));
+    assert!(beside(shared().condition("org", Condition::new(Operator::NotEqual, json!(0)))).contains("would show"));
     assert_eq!(beside(shared().condition("org", Value::Null)), "");
 
     let aliased = Tables::default().table("f", shared().table("public.files"));
@@ -150,11 +151,15 @@ async fn a_table_that_tenants_share_takes_no_tenant_from_a_key_in_their_schemas(
         .relation("note", Relation::new(["note_id"], "notes"));
     let users = db.rules("users", Tenant::Via("notes".into())).columns(["id"]);
     let tables = Tables::default().table("notes", notes).table("files", files).table("users", users);
+    let ruled = db.rules("open_files", Tenant::Shared).columns(["id"]).visible(Rule::new().via("note"));
+    let tables = tables.table("ruled", ruled.relation("note", Relation::new(["note_id"], "notes")));
+    db.sql("CREATE TABLE open_files (id int PRIMARY KEY, note_id int)").await;
     let tenant = db.schema.strip_prefix("Test_").unwrap().to_owned();
     db.rebuild(|builder| {
         builder.tables(tables).placement(Placement::new(tenant.parse().unwrap()).schema("Test_{tenant}"))
     });
     assert!(db.flaws(Select::of("files")).await.contains("would go to several of them"));
+    assert!(db.flaws(Select::of("ruled")).await.contains("would go to several of them"));
     assert_eq!(db.tool(Select::of("users")).await.each(&caller(&tenant), "id", json!({})).await, json!([2]));
 }
 

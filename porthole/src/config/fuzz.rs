@@ -72,7 +72,12 @@ fn load(text: &str) -> Result<(), String> {
         });
     let loaded = loaded.map_err(|failure| failure.to_string())?;
     assert_eq!(loaded.tools.len(), loaded.config.tools.len(), "a tool was left out without an error");
-    assert!(loaded.config.tools.values().all(|tool| tool.tenant.is_some()));
+    for tool in loaded.config.tools.values() {
+        let tables = &loaded.config.sources[&tool.source].tables;
+        let has_declared_table = tool.table.as_ref().is_some_and(|table| tables.contains_key(table));
+        let is_scoped = tool.tenant.is_some() || has_declared_table || tool.query.is_some() || tool.describe.is_some();
+        assert!(is_scoped, "a tool was loaded without a way to the tenant");
+    }
     Ok(())
 }
 

@@ -92,6 +92,7 @@ async fn picked_tables_keep_their_ways_and_a_tenant_s_table_cannot_be_shared() {
     let init = "init a.db --tenant-column org_id";
     assert!(refused(&project, &format!("{init} --shared colours,cards")).contains("cards cannot be shared"));
     assert!(refused(&project, &format!("{init} --tables card")).contains("did you mean `cards`?"));
+    assert!(refused(&project, &format!("{init} --tables colours")).contains("use --shared"));
     project.ok(&format!("{init} --tables cards"));
     assert_eq!(sorted_keys(&tools(&project)), "list_cards");
     assert_eq!(crate::fixture::ids(&project.ok("call list_cards --tenant 2")), [2]);
@@ -102,7 +103,7 @@ async fn what_only_looks_like_a_reference_or_like_plain_text_is_left_alone() {
     let project = with_sqlite(
         "CREATE TABLE orgs (id INTEGER PRIMARY KEY); CREATE TABLE blobs (id INTEGER PRIMARY KEY, data TEXT);
         CREATE TABLE roles (id INTEGER PRIMARY KEY, org_id INT REFERENCES orgs, blob INT UNIQUE REFERENCES blobs);
-        CREATE TABLE flow_roles (id INTEGER PRIMARY KEY, org_id INT REFERENCES orgs);
+        CREATE TABLE flow_roles (id INTEGER PRIMARY KEY, org_id INT REFERENCES orgs, role_id INT);
         CREATE TABLE flow_steps (id INTEGER PRIMARY KEY, org_id INT, role_id INT, provider_role_id INT);
         CREATE TABLE audit_logs (id INTEGER PRIMARY KEY, org_id INT, action TEXT, before TEXT, after TEXT);
         CREATE TABLE exports (id INTEGER PRIMARY KEY, org_id INT, url TEXT)",
@@ -112,8 +113,8 @@ async fn what_only_looks_like_a_reference_or_like_plain_text_is_left_alone() {
         refused(&project, "init a.db --tenant-column org_id --shared blobs").contains("goes with one row of roles")
     );
     project.ok("init a.db --tenant-column org_id --query");
-    assert_eq!(described(&project, "1", Some(("flow_steps", "relations"))), "role");
-    assert_eq!(described(&project, "1", Some(("flow_roles", "relations"))), "flow_steps");
+    assert_eq!(described(&project, "1", Some(("flow_steps", "relations"))), "");
+    assert_eq!(described(&project, "1", Some(("roles", "relations"))), "flow_roles");
     assert_eq!(described(&project, "1", Some(("audit_logs", "columns"))), "id org_id action");
     assert_eq!(described(&project, "1", Some(("exports", "columns"))), "id org_id");
 }

@@ -148,6 +148,9 @@ impl Resolver<'_> {
 
     fn arithmetic(&self, left: Value, sign: Sign, right: Value) -> Resolved<Value> {
         let kinds = [&left.of_type.kind, &right.of_type.kind];
+        if sign == Sign::Otherwise && !kinds.iter().all(|kind| kind.is_number()) {
+            return Err("`coalesce` takes only numbers".into());
+        }
         if !kinds.iter().all(|kind| kind.is_number()) {
             return Err(format!(
                 "`{}` needs numbers on both sides; for dates there is days(a, b), and months(a, b)",

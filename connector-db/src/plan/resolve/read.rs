@@ -68,11 +68,10 @@ impl<'a> Resolver<'a> {
 
     /// Moves into the plan all that has been gathered for it.
     pub(super) fn finish(&mut self, mut plan: Plan, is_grouped: bool) -> Plan {
-        let key = self.graph[plan.root].table.row_key();
         let is_grouped_by = |name: &String| {
             self.grouping.groups.iter().any(|group| group.own_column().is_some_and(|own| own.as_str() == name))
         };
-        self.grouping.has_key = !key.is_empty() && key.iter().all(is_grouped_by);
+        self.grouping.has_key = self.graph[plan.root].table.is_told_apart_by(is_grouped_by);
         plan.grouping = is_grouped.then(|| std::mem::take(&mut self.grouping));
         plan.graph = std::mem::take(&mut self.graph);
         plan.assumptions = std::mem::take(&mut self.assumptions);

@@ -41,7 +41,13 @@ impl<'a> Resolver<'a> {
         let visible: Vec<_> =
             visible.map(|(number, rule)| self.way(&format!("{key}.visible.{number}"), id, rule)).collect();
         let scopes = self.scope_ids(&declared.scopes);
-        let visible = visible.into_iter().collect::<Resolved<_>>()?;
+        let visible: Vec<Way> = visible.into_iter().collect::<Resolved<_>>()?;
+        // In a shared table, nothing but these rules keeps tenants apart.
+        for way in visible.iter().filter(|_| declared.tenant == Tenant::Shared) {
+            let mut links = way.via.iter().chain(way.matching.steps.iter().map(|(link, _)| link));
+            let each = links.try_for_each(|link| self.via(*link).map(drop));
+            self.note(&format!("{key}.visible"), each)?;
+        }
         self.graph.tables[id.0].rules = vec![Rules { owner: owner?, conditions: conditions?, scopes, visible }];
         Ok(id)
     }

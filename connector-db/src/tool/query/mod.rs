@@ -18,9 +18,6 @@ pub(crate) use survey::Survey;
 use super::{Origin, Reader, of_database, reader::next_id};
 use crate::{Query, Schema, Select, SetupError, engine::Locks, model::Question, plan::View};
 
-/// How many of a call's mistakes are named at once.
-const MAX_MISTAKES: usize = 5;
-
 impl Schema {
     /// Makes a query tool. `description` comes before its own, and may be empty.
     ///
@@ -214,7 +211,7 @@ impl Asker {
 }
 
 fn mistakes(flaws: Flaws) -> Error {
-    let named: Vec<String> = flaws.0.iter().take(MAX_MISTAKES).map(|flaw| flaw.to_string()).collect();
+    let named: Vec<String> = flaws.0.iter().map(ToString::to_string).collect();
     let sentences: Vec<String> =
         named.into_iter().map(|text| if text.ends_with('?') { text } else { text + "." }).collect();
     Error::invalid_input(sentences.join("\n"))

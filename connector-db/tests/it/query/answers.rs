@@ -159,6 +159,19 @@ async fn groups_are_ranked_across_pages_and_months_are_the_calendar_s(mut db: Fi
 }
 
 #[tokio::test]
+async fn a_key_with_nulls_does_not_make_each_row_a_group() {
+    let mut db = Fixture::new(Engine::Sqlite).await;
+    db.sql("CREATE TABLE t (k text PRIMARY KEY, tenant int, count int); INSERT INTO t VALUES (NULL, 1, 5), (NULL, 1, 5), ('a', 1, 5)").await;
+    db.declare(Tables::default().table("t", db.rules("t", "tenant").columns(["k", "count"])));
+    let page = Asking::new(&db, Query::all())
+        .await
+        .page(&caller("1"), json!({ "table": "t", "select": ["k", "count"], "distinct": true }))
+        .await;
+    assert_eq!(page["rows"], json!([{ "k": "a", "count": 5 }, { "k": null, "count": 5 }]));
+    assert!(page["note"].as_str().unwrap().contains("`count(*)`"));
+}
+
+#[tokio::test]
 async fn a_heavy_query_ends_with_advice_and_its_record_names_tables_and_no_values() {
     let mut db = Fixture::new(Engine::Sqlite).await;
     db.sql("CREATE VIEW endless AS WITH RECURSIVE n (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n) SELECT id, 1 AS tenant FROM n").await;

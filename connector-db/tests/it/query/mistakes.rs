@@ -65,6 +65,9 @@ async fn what_has_two_meanings_is_refused_with_both() {
         (with(filter("count(messages)", ">", "1"), "count"), "use `related` with `at_least`"),
         (with(filter("id", ">", "1"), "max(id) as id"), "For the column write `conversations.id`"),
         (json!({ "filters": [{ "field": "subject", "op": "=", "value": null }] }), "use `is_null`"),
+        (with(filter("ID", ">", "1"), "max(id) as Id"), "is both a column and your name"),
+        (json!({ "select": ["id", "hours_open - avg(hours_open)"] }), "and not over all"),
+        (json!({ "select": ["hours_open", "hours_open / sum(hours_open)"] }), "and not over all"),
         (filter("subject", "contains", ""), "needs a `value`"),
         (json!({ "filters": [{ "field": "id", "op": "not_in", "values": [] }] }), "that is not empty"),
         (json!({ "filters": [{ "field": "id", "op": "=", "values": [1, 2] }] }), "use `in`"),
@@ -106,7 +109,18 @@ async fn a_call_past_a_limit_is_refused() {
         (select(&format!("{}id", "contact.".repeat(8))), "8 names in a path"),
         (json!({ "filters": [{ "field": floats, "op": "in", "values": many(99, &|n| json!(n)) }] }), "too involved"),
         (json!({ "related": many(8, &paths) }), "at most 40 different steps"),
+        (select(&format!("id as {}", "x".repeat(101))), "at most 100 bytes"),
         (json!({ "limit": 1_001 }), "from 1 to 1000"),
     ])
     .await;
+}
+
+#[tokio::test]
+async fn a_call_is_not_read_on_after_five_mistakes() {
+    let mut db = Fixture::new(Engine::Sqlite).await;
+    desk::create(&mut db).await;
+    let filters: Vec<Value> = (0..50).map(|n| json!({ "field": format!("wrong{n}"), "op": "is_null" })).collect();
+    let totals = json!([{ "name": "t", "of": (["count"; 30].join("+")), "filters": filters }]);
+    let call = json!({ "table": "contacts", "select": ["t"], "totals": totals });
+    assert_eq!(Asking::new(&db, Query::all()).await.refusal(&admin(), call).await.lines().count(), 5);
 }

@@ -24,7 +24,7 @@ SELECT 1000 + i, CASE WHEN i % 5 IN (0, 2) THEN 'acme' WHEN i % 5 IN (1, 4) THEN
 FROM n;
 
 INSERT INTO order_lines (order_id, product_id, quantity)
-SELECT o.id, p.id, 1 + (o.id + p.id) % 4 FROM orders o JOIN products p ON (o.id + p.id * p.id) % 3 = 0 ORDER BY 1, 2;
+SELECT o.id, p.id, 1 + (o.id % 5) * p.id % 7 FROM orders o JOIN products p ON (o.id + p.id * p.id) % 3 = 0 ORDER BY 1, 2;
 INSERT INTO order_lines (order_id, product_id, quantity)
 SELECT id, 1 + id % 7, 2 FROM orders WHERE id NOT IN (SELECT order_id FROM order_lines);
 

@@ -77,6 +77,11 @@ async fn from_schema(
     // The database has the last word on each table, as it has in `check`. One that it refuses may take others' ways with it.
     loop {
         let draft = survey.draft(&wishes).or_else(|unclear| explain(&survey, &unclear))?;
+        if !request.tables.is_empty() && draft.tables.is_empty() && draft.unfit.is_empty() {
+            return Err(Failure::wrong(
+                "nothing leads from these tables to a tenant; if they are reference tables, use --shared",
+            ));
+        }
         let text = text(head, &draft, request.query);
         let loaded = target.load(&text, secret)?;
         let refused = refusals(&loaded, &draft).await;

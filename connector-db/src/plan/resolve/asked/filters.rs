@@ -34,6 +34,9 @@ impl<'a> Resolver<'a> {
     fn asked_filter<'q>(&mut self, key: &str, at: &At, filter: &'q Comparison) -> Resolved<Asking<'q>> {
         let (text, value) = (filter.field.trim(), self.varying_term(at, &filter.field)?);
         let (operator, given) = filter.operands()?;
+        // A total's filters are read again for each total in its `of`.
+        self.effort += given.as_array().map_or(0, |values| values.len() / 10);
+        self.asked.has_exact_text |= given.as_str().is_some_and(|text| text.contains('%'));
         let name = format!("`{text:.80}`");
         let given = asked::argument(self.dialect, &name, &value, operator, given)?;
         self.asked.has_exact_text |= matches!(operator, Operator::Equal | Operator::In)
@@ -126,6 +129,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn one_related(&mut self, key: &str, at: &At, related: &model::Related) -> Resolved<Related> {
+        self.asked.may_go_on()?;
         let names = match related.path.parse().map_err(|error| format!("in `path`, {error}"))? {
             Expression::Path(names) => names,
             _ => return Err("`path` is relations with dots between them".into()),

@@ -37,8 +37,7 @@ impl Resolver<'_> {
         let is_selected = |name: &String| {
             shown.iter().any(|shown| shown.value.raw().own_column().is_some_and(|own| own.as_str() == name))
         };
-        let key = self.graph[root].table.row_key();
-        let has_key = !key.is_empty() && key.iter().all(is_selected);
+        let has_key = self.graph[root].table.is_told_apart_by(is_selected);
         let mut groups = Groups { root, known: Vec::new(), selected: 0, has_key };
         for (place, shown) in shown.iter().enumerate() {
             if !shown.value.has_total() && !is_constant(&shown.value) && groups.find(&shown.value).is_none() {
@@ -69,6 +68,20 @@ impl Resolver<'_> {
     pub(super) fn for_a_group(&mut self, groups: &mut Groups, text: &str, value: &Value) -> Resolved<Value> {
         if !value.has_column() {
             return Ok(value.clone());
+        }
+        // A model that writes `total - avg(total)` means the mean of all rows.
+        let is_of_that_row = |node: &Node| {
+            let Node::Total(place) = node else { return false };
+            let total = &self.grouping.totals[*place];
+            let is_its_column = total.of.as_ref().is_some_and(|of| value.has(&|node| *node == of.node));
+            total.rows.is_empty() && (groups.has_key || is_its_column)
+        };
+        if value.has(&is_of_that_row) {
+            return Err(format!(
+                "in `{text:.80}` the total would be over one group's own rows, and not over all. Ask for the total of all rows \
+                 first, and use that number in a second call"
+            )
+            .into());
         }
         if groups.has_key && !value.has_total() && groups.find(value).is_none() {
             self.group_by(groups, text, value)?;

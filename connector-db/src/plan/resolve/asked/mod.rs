@@ -19,6 +19,8 @@ use crate::{
     plan::{Plan, Seen, Value, View},
 };
 
+/// Finding what a wrong name may have meant takes time, so a call is not read on after so many mistakes.
+const MAX_MISTAKES: usize = 5;
 /// How many different totals a call may work out.
 const MAX_TOTALS: usize = 50;
 /// How many different ways to many rows they may take. The table's rows are read once for each.
@@ -27,6 +29,8 @@ const MAX_WAYS: usize = 8;
 #[derive(Default)]
 pub(super) struct Asked<'a> {
     pub(super) view: Option<View<'a>>,
+    /// How many have been met, those that repeat included.
+    pub(super) mistakes: usize,
     /// What the call has given names to.
     named: Vec<Named<'a>>,
     /// Each filter's value, by the filter's key.
@@ -34,10 +38,18 @@ pub(super) struct Asked<'a> {
     numbers: Vec<String>,
     /// Whether some filter looks for a text that a model may have spelled otherwise than the rows do.
     has_exact_text: bool,
+    /// Whether `count` alone was taken for a column of that name.
+    has_count_column: bool,
 }
 
 const NOTHING_FOUND: &str = "Nothing matched. `=` and `in` compare the whole text, and may heed case. If you are not sure of a \
-    spelling, use `contains`, or select the column with `distinct`. A value is never taken for a column's name.";
+    spelling, use `contains`, or select the column with `distinct`. A value is never taken for a column's name, and `%` is no wildcard.";
+
+impl Asked<'_> {
+    fn may_go_on(&self) -> Resolved<()> {
+        if self.mistakes < MAX_MISTAKES { Ok(()) } else { Err(Problem::Noted) }
+    }
+}
 
 impl<'a> Resolver<'a> {
     /// The plan, and the value of each of its arguments.
@@ -123,6 +135,7 @@ impl<'a> Resolver<'a> {
             let Order { column: text, descending } = written.as_str().into();
             let value = match shown.iter().find(|shown| shown.name == text.trim_matches('`')) {
                 Some(shown) => Ok(shown.value.clone()),
+                None if text.to_lowercase().contains(" nulls ") => Err("nulls always come last; leave that out".into()),
                 None if text.starts_with('-') => Err("to go from the greatest down, write `desc` after it".into()),
                 None => self.varying_term(at, &text),
             };

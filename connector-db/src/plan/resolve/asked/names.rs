@@ -16,6 +16,7 @@ use crate::{
 
 /// How many names may be defined by way of each other.
 const MAX_NESTING: usize = 8;
+const MAX_NAME: usize = 100;
 
 /// An expression that the call has named, with `as` or in `totals`.
 #[derive(Clone)]
@@ -43,6 +44,10 @@ impl<'a> Resolver<'a> {
             (text != name).then(|| Named { name, key: format!("select.{place}"), text, filters: None, is_used: false })
         });
         for named in totals.chain(aliases) {
+            if named.name.len() > MAX_NAME {
+                self.flaw(&named.key, "a name has at most 100 bytes");
+                continue;
+            }
             if self.asked.named.iter().any(|known| known.name == named.name && known.filters.is_some()) {
                 self.flaw(&named.key, format!("`totals` has already given the name `{:.80}` to something", named.name));
             }
@@ -60,6 +65,7 @@ impl<'a> Resolver<'a> {
     }
 
     pub(super) fn asked_term(&mut self, at: &At, text: &str, narrowing: Narrowing<'_>) -> Resolved<Value> {
+        self.asked.may_go_on()?;
         let table = self.offered(at)?;
         let is_name = |name: &str| {
             table.columns().any(|column| column.name == name) || self.asked.named.iter().any(|named| named.name == name)
@@ -119,24 +125,17 @@ impl<'a> Resolver<'a> {
         let column = table.column(name);
         // In its own definition, a name means what it would without that.
         let others = self.asked.named.iter().enumerate().filter(|(_, named)| !self.open.contains(&named.key));
-        let named =
-            by_name(others, |(_, named)| named.name, name).map(|(place, named)| (place, named.name, named.text));
+        let named = by_name(others, |(_, named)| named.name, name).map(|(place, named)| (place, named.text));
         let total = by_name(table.totals(), |total| &total.name, name).filter(|_| !at.is_in_total());
         match (named, column) {
-            (Some((place, ..)), None) => return self.named(at, place, narrowing),
-            (Some((place, alias, text)), Some(column)) if !at.is_in_total() && !text.eq_ignore_ascii_case(name) => {
-                match (alias == name, column.name == name) {
-                    (true, false) => return self.named(at, place, narrowing),
-                    (false, true) => {}
-                    _ => {
-                        let (table, column) = (table.name(), &column.name);
-                        return Err(format!(
-                            "`{name}` is both a column and your name for `{text:.80}`. For the column write \
-                             `{table}.{column}`, and for the other give it another name"
-                        )
-                        .into());
-                    }
-                }
+            (Some((place, _)), None) => return self.named(at, place, narrowing),
+            (Some((_, text)), Some(column)) if !at.is_in_total() && !text.eq_ignore_ascii_case(name) => {
+                let (table, column) = (table.name(), &column.name);
+                return Err(format!(
+                    "`{name}` is both a column and your name for `{text:.80}`. For the column write `{table}.{column}`, and for \
+                     the other give it another name"
+                )
+                .into());
             }
             _ => {}
         }
@@ -149,7 +148,10 @@ impl<'a> Resolver<'a> {
                 self.total(at, Summary::Count, &[], narrowing)
             }
             _ if name.eq_ignore_ascii_case("now") && column.is_none() => Ok(now()),
-            _ => self.column(at, name),
+            _ => {
+                self.asked.has_count_column |= name.eq_ignore_ascii_case("count") && !at.is_in_total();
+                self.column(at, name)
+            }
         }
     }
 

@@ -8,8 +8,12 @@ use crate::{
 
 impl Resolver<'_> {
     pub(super) fn notes(&self, plan: &Plan) -> Option<String> {
+        let on_count = self
+            .asked
+            .has_count_column
+            .then(|| "`count` is this table's column. The number of rows is `count(*)`.".into());
         let notes: Vec<String> =
-            [self.on_related(plan), self.on_repeats(), self.on_midnight()].into_iter().flatten().collect();
+            [self.on_related(plan), self.on_repeats(), self.on_midnight(), on_count].into_iter().flatten().collect();
         (!notes.is_empty()).then(|| notes.join(" "))
     }
 
