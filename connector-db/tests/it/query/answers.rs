@@ -6,7 +6,7 @@ use std::{
 };
 
 use connector_core::{ErrorKind, Limits, Record, Toolbox, Tools};
-use connector_db::{Query, Tables};
+use connector_db::{Query, Relation, Tables};
 use serde_json::{Value, json};
 
 use super::{Asking, admin};
@@ -17,6 +17,7 @@ use crate::{
 
 on_every_engine!(
     a_member_and_an_admin_get_their_own_answers,
+    totals_over_a_polymorphic_relation_leave_out_its_other_kinds,
     no_text_of_the_model_s_is_in_a_statement,
     pages_follow_each_other_and_a_cursor_is_for_one_question,
     values_are_taken_as_text_numbers_and_booleans,
@@ -76,6 +77,26 @@ async fn a_member_and_an_admin_get_their_own_answers(mut db: Fixture) {
     let count = |name| json!({ "table": "contacts", "select": ["count"], "filters": [{ "field": "name", "op": "=", "value": name }] });
     assert!(tools.page(&admin(), count("De")).await["note"].as_str().unwrap().contains("`contains`"));
     assert_eq!(tools.page(&admin(), count("Dee")).await, json!({ "rows": [{ "count": 1 }], "has_more": false }));
+}
+
+async fn totals_over_a_polymorphic_relation_leave_out_its_other_kinds(mut db: Fixture) {
+    // With an index on the tenant, all of its messages may be counted in one pass, and not for each user.
+    db.sql(
+        "CREATE TABLE users (id integer PRIMARY KEY, account_id int);
+         CREATE TABLE messages (id integer PRIMARY KEY, account_id int, sender_id int, sender_type varchar(9));
+         CREATE INDEX of_account ON messages (account_id);
+         INSERT INTO users VALUES (7, 1), (8, 1);
+         INSERT INTO messages VALUES (1, 1, 7, 'User'), (2, 1, 7, 'Contact'), (3, 1, 8, 'Contact'), (4, 2, 8, 'User')",
+    )
+    .await;
+    let agent = Relation::new(["sender_id"], "users").when("sender_type", "User").reverse("replies");
+    let tables = Tables::default()
+        .table("users", db.rules("users", "account_id").columns(["id"]))
+        .table("messages", db.rules("messages", "account_id").columns(["id"]).relation("agent", agent));
+    db.declare(tables);
+    let call = json!({ "table": "users", "select": ["id", "count(replies) as replies"], "order_by": ["id"] });
+    let rows = Asking::new(&db, Query::all()).await.rows(&admin(), call).await;
+    assert_eq!(rows, json!([{ "id": 7, "replies": 1 }, { "id": 8, "replies": 0 }]));
 }
 
 async fn no_text_of_the_model_s_is_in_a_statement(mut db: Fixture) {
