@@ -20,7 +20,10 @@ use xtask::{Outcome, Server, cargo, install, read, root, run};
 
 const SECRET: &str = "the benchmark's secret of thirty-two bytes or more";
 
-/// Runs the named parts, or else all but the soak. `queries` names two at once.
+/// These run only when they are named: the soak is long, and the coverage needs data from outside the project.
+const ON_REQUEST: [&str; 2] = ["soak", "coverage"];
+
+/// Runs the named parts, or else all the others. `queries` names two at once.
 pub(crate) fn measure(parts: &[&str]) -> Outcome {
     type Part = fn(&Bench) -> Outcome;
     let all: [(&str, Part); 10] = [
@@ -43,7 +46,7 @@ pub(crate) fn measure(parts: &[&str]) -> Outcome {
     }
     run(&mut cargo("build --locked --release --package porthole"))?;
     let bench = Bench::start()?;
-    let chosen = |name: &str| if parts.is_empty() { name != "soak" } else { parts.contains(&name) };
+    let chosen = |name: &str| if parts.is_empty() { !ON_REQUEST.contains(&name) } else { parts.contains(&name) };
     all.iter().filter(|(name, _)| chosen(name)).try_for_each(|(_, part)| part(&bench))
 }
 
