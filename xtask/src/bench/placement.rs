@@ -17,7 +17,10 @@ const TOOL: &str = "  notes: { source: placed, description: Notes., table: notes
 
 pub(super) fn many_places(bench: &Bench) -> Outcome {
     bench.sql("CREATE DATABASE blank")?;
-    let fill = |table: &str| format!("CREATE TABLE {table} {NOTES}; INSERT INTO {table} VALUES (1, 'NOTE-1')");
+    // Tables in use have statistics, which make the catalog larger.
+    let fill = |table: &str| {
+        format!("CREATE TABLE {table} {NOTES}; INSERT INTO {table} VALUES (1, 'NOTE-1'); ANALYZE {table}")
+    };
     psql(&bench.database().replace("/postgres?", "/blank?"), &[fill("notes")])?;
 
     table(&["Places", "Ready ms", "Peak RSS MiB", "Most connections", "Calls/s"]);

@@ -91,8 +91,9 @@ macro_rules! skewed_columns {
     };
 }
 
+/// Without `OFFSET 0`, PostgreSQL reads the statistics of every table in the database to find those of one.
 const SKEWED: &str =
-    concat!("SELECT skewed.* FROM pg_class c, LATERAL (", skewed_columns!(), ") skewed WHERE c.oid = $1::oid");
+    concat!("SELECT skewed.* FROM pg_class c, LATERAL (", skewed_columns!(), " OFFSET 0) skewed WHERE c.oid = $1::oid");
 
 /// It takes no lock on the tables, so a running migration does not hold it up. `types` are those of the columns that are
 /// not built in, followed through domains and arrays.
