@@ -37,6 +37,13 @@ impl Reference {
     }
 }
 
+/// The foreign keys of a table, and then each of its `guesses` that is the only one for its column.
+pub(super) fn clear_references(table: &Table, guesses: &[Reference]) -> Vec<Reference> {
+    let is_alone =
+        |guess: &&Reference| guesses.iter().filter(|other| other.through[0] == guess.through[0]).count() == 1;
+    table.foreign_keys.iter().map(Reference::declared).chain(guesses.iter().filter(is_alone).cloned()).collect()
+}
+
 /// The columns of a table that are in no foreign key.
 pub(super) fn loose_columns(table: &Table) -> impl Iterator<Item = &Column> {
     let is_declared = |name: &str| table.foreign_keys.iter().flat_map(ForeignKey::pairs).any(|pair| pair.0 == name);
@@ -70,23 +77,17 @@ impl<'a> Guesser<'a> {
         Self { found, prefix, tenant_column }
     }
 
-    /// The foreign keys of a table, and then each reference that one other table fits better than any.
-    pub(super) fn references(&self, table: &Table) -> Vec<Reference> {
+    /// For each column without a foreign key, a reference to the table that fits it best, or to each of those that do.
+    pub(super) fn guesses(&self, table: &Table) -> Vec<Reference> {
         let loose = loose_columns(table).filter(|column| !is_polymorphic(table, column.name.as_str()));
-        table
-            .foreign_keys
-            .iter()
-            .map(Reference::declared)
-            .chain(loose.filter_map(|column| self.guess(table, column)))
-            .collect()
+        loose.flat_map(|column| self.likeliest(table, column)).collect()
     }
 
-    fn guess(&self, table: &Table, column: &Column) -> Option<Reference> {
-        let mut fitting: Vec<_> =
+    fn likeliest(&self, table: &Table, column: &Column) -> Vec<Reference> {
+        let fitting: Vec<_> =
             self.found.iter().filter_map(|(name, other)| self.fit(table, column, name, other)).collect();
-        fitting.sort_by_key(|(rank, _)| std::cmp::Reverse(*rank));
-        let is_clear = fitting.get(1).is_none_or(|(second, _)| *second < fitting[0].0);
-        fitting.into_iter().next().filter(|_| is_clear).map(|(_, reference)| reference)
+        let best = fitting.iter().map(|(rank, _)| *rank).max();
+        fitting.into_iter().filter(|(rank, _)| Some(*rank) == best).map(|(_, reference)| reference).collect()
     }
 
     /// How well `column` fits as a reference to `other`: by how much of its name says so, and by being in the same schema.

@@ -8,7 +8,7 @@ use super::{
     Draft, Found, Places,
     layout::Layout,
     places::Twins,
-    references::Guesser,
+    references::{Guesser, clear_references},
     ways::{self, Way, Ways},
     words::{ID_WORDS, has_word, looks_secret, stem},
 };
@@ -116,8 +116,10 @@ impl Survey {
     pub fn draft(&self, wishes: &Wishes) -> Result<Draft, Unclear> {
         let column = self.tenant_column(wishes).map_err(Unclear::TenantColumn)?;
         let guesser = Guesser::new(&self.found, column);
-        let references = self.found.iter().map(|(name, table)| (name.as_str(), guesser.references(table))).collect();
-        let ways = Ways::new(&self.found, &references, column);
+        let tables = || self.found.iter().map(|(name, table)| (name.as_str(), table));
+        let guesses: BTreeMap<_, _> = tables().map(|(name, table)| (name, guesser.guesses(table))).collect();
+        let references = tables().map(|(name, table)| (name, clear_references(table, &guesses[name]))).collect();
+        let ways = Ways::new(&self.found, &references, &guesses, column);
         let (picked, shared) = (self.named(&wishes.tables)?, self.named(&wishes.shared)?);
         if let Some(owned) = shared.iter().find(|name| self.is_placed(name) || ways.leads(name, &mut BTreeSet::new())) {
             let name = self.declared_name(owned);

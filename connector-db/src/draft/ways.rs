@@ -55,6 +55,8 @@ fn doubtful(way: Way, reason: String) -> Verdict {
 pub(super) struct Ways<'a> {
     found: &'a Found,
     references: &'a BTreeMap<&'a str, Vec<Reference>>,
+    /// Every table that a column may point at, even where that is too unclear for a relation.
+    guesses: &'a BTreeMap<&'a str, Vec<Reference>>,
     column: Option<&'a str>,
     /// The table and key that the tenant column points at: the tenants themselves.
     origin: Option<(&'a str, &'a str)>,
@@ -68,9 +70,10 @@ impl<'a> Ways<'a> {
     pub(super) fn new(
         found: &'a Found,
         references: &'a BTreeMap<&'a str, Vec<Reference>>,
+        guesses: &'a BTreeMap<&'a str, Vec<Reference>>,
         column: Option<&'a str>,
     ) -> Self {
-        let mut ways = Self { found, references, column, origin: None, rival: None, sure: BTreeMap::new() };
+        let mut ways = Self { found, references, guesses, column, origin: None, rival: None, sure: BTreeMap::new() };
         let mut origins = found.values().filter_map(|table| ways.origin_of(table)).collect::<BTreeSet<_>>().into_iter();
         (ways.origin, ways.rival) = (origins.next(), origins.next());
         ways
@@ -279,7 +282,7 @@ impl<'a> Ways<'a> {
                     || parents.into_iter().any(|key| self.has_holder(&key.table)))
         };
         let refers = |column: &String| {
-            let guessed = self.references[name].iter().filter(|key| key.through[0] == *column).map(|key| &key.table);
+            let guessed = self.guesses[name].iter().filter(|key| key.through[0] == *column).map(|key| &key.table);
             let mut named = self.found.keys().filter(|other| is_named_for(column, other)).chain(guessed);
             is_polymorphic(table, column) || named.any(|other| other != name && has_tenant(other))
         };

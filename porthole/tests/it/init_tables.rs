@@ -99,6 +99,21 @@ async fn picked_tables_keep_their_ways_and_a_tenant_s_table_cannot_be_shared() {
 }
 
 #[tokio::test]
+async fn a_column_that_fits_two_tables_may_still_point_at_a_tenant_s_row() {
+    let project = with_sqlite(
+        "CREATE TABLE users (id INTEGER PRIMARY KEY, org_id INT); CREATE TABLE boards (id INTEGER PRIMARY KEY);
+        CREATE TABLE card_boards (id INTEGER PRIMARY KEY, org_id INT);
+        CREATE TABLE card_notes (id INTEGER PRIMARY KEY, board_id INT, body TEXT);
+        CREATE TABLE card_votes (id INTEGER PRIMARY KEY, board_id INT, user_id INT NOT NULL REFERENCES users)",
+    )
+    .await;
+    let init = "init a.db --tenant-column org_id";
+    assert!(refused(&project, &format!("{init} --shared card_notes")).contains("card_notes cannot be shared"));
+    project.ok(init);
+    assert_eq!(sorted_keys(&tools(&project)), "list_card_boards list_users");
+}
+
+#[tokio::test]
 async fn what_only_looks_like_a_reference_or_like_plain_text_is_left_alone() {
     let project = with_sqlite(
         "CREATE TABLE orgs (id INTEGER PRIMARY KEY); CREATE TABLE blobs (id INTEGER PRIMARY KEY, data TEXT);
