@@ -153,13 +153,29 @@ async fn a_table_that_tenants_share_takes_no_tenant_from_a_key_in_their_schemas(
     let tables = Tables::default().table("notes", notes).table("files", files).table("users", users);
     let ruled = db.rules("open_files", Tenant::Shared).columns(["id"]).visible(Rule::new().via("note"));
     let tables = tables.table("ruled", ruled.relation("note", Relation::new(["note_id"], "notes")));
-    db.sql("CREATE TABLE open_files (id int PRIMARY KEY, note_id int)").await;
+    let pages = |file: &str| {
+        let rules = db
+            .rules("pages", Tenant::ColumnOrShared("org".into()))
+            .columns(["id"])
+            .relation("file", Relation::new(["file_id"], file));
+        rules.visible(Rule::new().condition("file.note.user_id", json!(2)))
+    };
+    let file = |name, tenant: Tenant| db.rules(name, tenant).relation("note", Relation::new(["note_id"], "notes"));
+    let tables = tables
+        .table("open_files", file("open_files", Tenant::Shared))
+        .table("own_files", file("own_files", "org".into()))
+        .table("open_pages", pages("open_files"))
+        .table("own_pages", pages("own_files"));
+    db.sql("CREATE TABLE open_files (id int PRIMARY KEY, note_id int); CREATE TABLE pages (id int PRIMARY KEY, file_id int, org text);
+            CREATE TABLE own_files (id int PRIMARY KEY, note_id int, org text)").await;
     let tenant = db.schema.strip_prefix("Test_").unwrap().to_owned();
     db.rebuild(|builder| {
         builder.tables(tables).placement(Placement::new(tenant.parse().unwrap()).schema("Test_{tenant}"))
     });
     assert!(db.flaws(Select::of("files")).await.contains("would go to several of them"));
     assert!(db.flaws(Select::of("ruled")).await.contains("would go to several of them"));
+    assert!(db.flaws(Select::of("open_pages")).await.contains("would go to several of them"));
+    assert_eq!(db.tool(Select::of("own_pages")).await.each(&caller(&tenant), "id", json!({})).await, json!([]));
     assert_eq!(db.tool(Select::of("users")).await.each(&caller(&tenant), "id", json!({})).await, json!([2]));
 }
 

@@ -42,10 +42,8 @@ impl<'a> Resolver<'a> {
             visible.map(|(number, rule)| self.way(&format!("{key}.visible.{number}"), id, rule)).collect();
         let scopes = self.scope_ids(&declared.scopes);
         let visible: Vec<Way> = visible.into_iter().collect::<Resolved<_>>()?;
-        // In a shared table, nothing but these rules keeps tenants apart.
-        for way in visible.iter().filter(|_| declared.tenant == Tenant::Shared) {
-            let mut links = way.via.iter().chain(way.matching.steps.iter().map(|(link, _)| link));
-            let each = links.try_for_each(|link| self.via(*link).map(drop));
+        for way in &visible {
+            let each = self.stays_out_of_places(id, way.via, &way.matching);
             self.note(&format!("{key}.visible"), each)?;
         }
         self.graph.tables[id.0].rules = vec![Rules { owner: owner?, conditions: conditions?, scopes, visible }];
@@ -174,6 +172,20 @@ impl<'a> Resolver<'a> {
             .into());
         }
         Ok(Owner::Via(id))
+    }
+
+    /// Where several tenants may have a row of `table`, nothing but its `visible` rules keeps them apart. So no step of such
+    /// a rule may be one that [`via`](Self::via) refuses, until its path has come to the rows of one tenant.
+    fn stays_out_of_places(&self, table: TableId, via: Option<LinkId>, matching: &Match) -> Resolved<()> {
+        let tenant = self.graph[table].declared.map(|place| &self.declared.0[place].1.tenant);
+        if matches!(tenant, Some(Tenant::Column(_) | Tenant::Placed)) {
+            return Ok(());
+        }
+        via.map(|link| self.via(link)).transpose()?;
+        matching.steps.iter().try_for_each(|(link, next)| {
+            self.via(*link)?;
+            self.stays_out_of_places(self.graph[*link].to, None, next)
+        })
     }
 
     fn tenant_column(&mut self, key: &str, id: TableId, column: &str) -> Resolved<Owner> {
