@@ -280,7 +280,7 @@ pub struct Index {
 pub struct ForeignKey {
     /// The column, or the first of several.
     pub column: String,
-    /// The other table, as [`Schema::names`] has it.
+    /// The other table, as [`Schema::names`](super::Schema::names) has it.
     pub table: String,
     /// The column there.
     pub key: String,

@@ -211,3 +211,21 @@ async fn a_heavy_query_ends_with_advice_and_its_record_names_tables_and_no_value
     let records = records.lock().unwrap();
     assert!(records.contains(r#"tables: ["endless"]"#) && !records.contains("87654321"), "{records}");
 }
+
+#[tokio::test]
+async fn a_key_that_may_be_null_still_gives_its_row_s_other_columns_on_every_page() {
+    let mut db = Fixture::new(Engine::Sqlite).await;
+    db.sql("CREATE TABLE t (k text PRIMARY KEY, tenant int, n int); INSERT INTO t VALUES (NULL, 1, 2), (NULL, 1, 3), (NULL, 1, 3), ('a', 1, 5)").await;
+    db.declare(Tables::default().table("t", db.rules("t", "tenant").columns(["k", "n"])));
+    let tools = Asking::new(&db, Query::all()).await;
+    let mut call = json!({ "table": "t", "select": ["k", "count"], "order_by": ["k", "n"], "limit": 1 });
+    for expected in
+        [json!([{ "k": "a", "count": 1 }]), json!([{ "k": null, "count": 1 }]), json!([{ "k": null, "count": 2 }])]
+    {
+        let mut page = tools.page(&caller("1"), call.clone()).await;
+        assert_eq!(page["rows"], expected);
+        call["cursor"] = page["next_cursor"].take();
+    }
+    let weighted = json!({ "table": "t", "select": ["n", "n * count(n) as all"], "order_by": ["n"] });
+    assert_eq!(tools.rows(&caller("1"), weighted).await[1], json!({ "n": 3, "all": 6 }));
+}

@@ -1,9 +1,12 @@
 //! Groups a call's rows by what it selects outside totals.
 
 use super::is_constant;
-use crate::plan::{
-    Node, TableId, Value,
-    resolve::{Resolved, Resolver, read::Shown},
+use crate::{
+    model::Summary,
+    plan::{
+        Node, TableId, Value,
+        resolve::{Resolved, Resolver, read::Shown},
+    },
 };
 
 pub(super) struct Groups {
@@ -14,6 +17,8 @@ pub(super) struct Groups {
     selected: usize,
     /// Whether that key is selected, so that a group is one row and has one value of every column.
     has_key: bool,
+    /// Whether the key may be NULL in several rows, which only their other values tell apart.
+    has_loose_key: bool,
 }
 
 impl Groups {
@@ -23,7 +28,8 @@ impl Groups {
 
     /// What tells the groups apart.
     pub(super) fn into_key(self) -> Vec<Value> {
-        self.known.into_iter().take(self.selected).map(|(_, _, sorted)| sorted).collect()
+        let needed = if self.has_loose_key { self.known.len() } else { self.selected };
+        self.known.into_iter().take(needed).map(|(_, _, sorted)| sorted).collect()
     }
 
     fn find(&self, value: &Value) -> Option<&(Node, Value, Value)> {
@@ -37,8 +43,10 @@ impl Resolver<'_> {
         let is_selected = |name: &String| {
             shown.iter().any(|shown| shown.value.raw().own_column().is_some_and(|own| own.as_str() == name))
         };
-        let has_key = self.graph[root].table.is_told_apart_by(is_selected);
-        let mut groups = Groups { root, known: Vec::new(), selected: 0, has_key };
+        let table = &self.graph[root].table;
+        let has_key = !table.row_key().is_empty() && table.row_key().iter().all(is_selected);
+        let has_loose_key = has_key && !table.is_told_apart_by(is_selected);
+        let mut groups = Groups { root, known: Vec::new(), selected: 0, has_key, has_loose_key };
         for (place, shown) in shown.iter().enumerate() {
             if !shown.value.has_total() && !is_constant(&shown.value) && groups.find(&shown.value).is_none() {
                 let added = self.group_by(&mut groups, &shown.text, &shown.value);
@@ -74,7 +82,8 @@ impl Resolver<'_> {
             let Node::Total(place) = node else { return false };
             let total = &self.grouping.totals[*place];
             let is_its_column = total.of.as_ref().is_some_and(|of| value.has(&|node| *node == of.node));
-            total.rows.is_empty() && (groups.has_key || is_its_column)
+            let is_count = total.summary == Some(Summary::Count);
+            total.rows.is_empty() && (groups.has_key || (is_its_column && !is_count))
         };
         if value.has(&is_of_that_row) {
             return Err(format!(
