@@ -3,7 +3,7 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
-  { ignores: ["target/", "**/node_modules/"] },
+  { ignores: ["target/", "porthole/console/vendor/", "**/node_modules/"] },
   js.configs.recommended,
   { files: ["**/*.mjs", "**/*.cjs"], languageOptions: { globals: globals.node } },
   { files: ["porthole/**/*.js"], languageOptions: { globals: globals.browser } },

@@ -76,6 +76,7 @@ impl From<ConnectionError> for ApiError {
             ConnectionError::Invalid(_) => StatusCode::BAD_REQUEST,
             ConnectionError::NotFound(_) => StatusCode::NOT_FOUND,
             ConnectionError::Conflict(_) => StatusCode::CONFLICT,
+            ConnectionError::Overtaken => StatusCode::PRECONDITION_FAILED,
             ConnectionError::Upstream(_) => StatusCode::BAD_GATEWAY,
             ConnectionError::Unavailable(fault) => {
                 tracing::error!(cause = fault.detail(), "an API request failed");

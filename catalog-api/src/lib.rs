@@ -52,6 +52,7 @@ mod error;
 mod extract;
 mod operations;
 mod paging;
+mod precondition;
 mod revocations;
 mod router;
 mod spec;

@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use axum::{Extension, Json, extract::State};
+use axum::{
+    Extension, Json,
+    extract::State,
+    response::{IntoResponse, Response},
+};
 use connector_core::{
     Caller, catalog,
     connection::{self, OfferedTool},
@@ -18,6 +22,7 @@ use crate::{
     api::Operations,
     extract::{Id, Object},
     paging::List,
+    precondition::{Precondition, etag},
 };
 
 pub(crate) fn operations() -> Operations {
@@ -35,6 +40,14 @@ struct ConnectionTool {
     exposed_as: String,
     /// Whether exactly this definition is approved.
     approved: bool,
+    /// The server's own claim that the tool changes nothing. It is not part of what is approved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    read_only_hint: Option<bool>,
+    /// The server's own claim that the tool may delete or overwrite.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    destructive_hint: Option<bool>,
     /// The approved definition, if the tool has changed since.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
@@ -67,6 +80,8 @@ impl ToolDefinition {
 impl From<OfferedTool> for ConnectionTool {
     fn from(tool: OfferedTool) -> Self {
         Self {
+            read_only_hint: tool.definition.read_only_hint,
+            destructive_hint: tool.definition.destructive_hint,
             definition: ToolDefinition::new(tool.definition, tool.digest),
             exposed_as: tool.exposed_as,
             approved: tool.approved,
@@ -165,13 +180,11 @@ impl From<connection::Approval> for Approval {
     }
 }
 
-impl From<Vec<connection::Approval>> for Approvals {
-    fn from(stored: Vec<connection::Approval>) -> Self {
-        let approved = stored.into_iter().map(|approval| Object(approval.into()));
-        Self {
-            approved: approved.collect(),
-        }
-    }
+/// The answer that gives these approvals, with their version.
+fn with_version(stored: Vec<connection::Approval>) -> Response {
+    let version = connection::Approval::version_of(&stored);
+    let approved = stored.into_iter().map(|approval| Object(approval.into())).collect();
+    (etag(version), Json(Approvals { approved })).into_response()
 }
 
 /// List a connector's approvals
@@ -180,37 +193,48 @@ impl From<Vec<connection::Approval>> for Approvals {
 #[utoipa::path(get, path = "/v1/agents/connectors/{id}/tools", operation_id = "listConnectorApprovals", tag = "tools",
     params(("id" = String, Path, description = "The connector.", example = "github")),
     responses(
-        (status = OK, description = "The approvals.", body = Approvals),
+        (status = OK, description = "The approvals.", body = Approvals,
+            headers(("ETag" = String, description = "Their version, for `If-Match`."))),
         (status = NOT_FOUND, description = "The tenant has no such connector.")))]
 async fn approvals(
     State(api): State<Arc<Api>>,
     Extension(caller): Extension<Caller>,
     Id(id): Id,
-) -> Result<Json<Approvals>, ApiError> {
-    Ok(Json(api.connections.approvals(caller.tenant(), &id).await?.into()))
+) -> Result<Response, ApiError> {
+    Ok(with_version(api.connections.approvals(caller.tenant(), &id).await?))
 }
 
 /// Approve a connector's tools
 ///
 /// Replaces the approvals and their limits for all of the tenant's connections to it. An empty list withdraws them all.
 #[utoipa::path(put, path = "/v1/agents/connectors/{id}/tools", operation_id = "approveConnectorTools", tag = "tools",
-    params(("id" = String, Path, description = "The connector.", example = "github")),
+    params(("id" = String, Path, description = "The connector.", example = "github"),
+        ("If-Match" = Option<String>, Header, nullable = false, pattern = r#"^"[0-9a-f]{32}"$"#,
+            description = "The `ETag` of the approvals that these were made from.")),
     request_body = Approvals,
     responses(
-        (status = OK, description = "The approvals as they now stand.", body = Approvals),
+        (status = OK, description = "The approvals as they now stand.", body = Approvals,
+            headers(("ETag" = String, description = "Their version, for `If-Match`."))),
         (status = NOT_FOUND, description = "The tenant has no such connector."),
         (status = CONFLICT, description = "No connection is offered such a tool, or the tenant has all that it may."),
+        (status = PRECONDITION_FAILED, description = "The approvals have changed since `If-Match` was read."),
         (status = BAD_GATEWAY, description = "The connector's server could not be asked.")))]
 async fn approve(
     State(api): State<Arc<Api>>,
     Extension(caller): Extension<Caller>,
     Id(id): Id,
+    precondition: Precondition,
     JsonBody(Approvals { approved }): JsonBody<Approvals>,
-) -> Result<Json<Approvals>, ApiError> {
+) -> Result<Response, ApiError> {
     let mut wanted = Vec::new();
     for (index, Object(approval)) in approved.into_iter().enumerate() {
         wanted.push(approval.read(index)?);
     }
-    let stored = api.connections.approve(caller.tenant(), &id, wanted).await?;
-    Ok(Json(stored.into()))
+    let tenant = caller.tenant();
+    let stored = match precondition {
+        Precondition::None => api.connections.approve(tenant, &id, wanted).await?,
+        Precondition::Version(version) => api.connections.approve_after(tenant, &id, wanted, &version).await?,
+        Precondition::Absent => return Err(ApiError::invalid("If-None-Match", "this operation takes If-Match")),
+    };
+    Ok(with_version(stored))
 }

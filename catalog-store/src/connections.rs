@@ -6,8 +6,8 @@ use connector_core::{
     Error, Subject, TenantId, async_trait,
     catalog::ToolLimits,
     connection::{
-        ApprovedSize, ApprovedTool, Connection, ConnectionQuery, ConnectionRow, ConnectionStore, ConnectorState,
-        Insertion, Replacement, Status,
+        Approval, ApprovedSize, ApprovedTool, Connection, ConnectionQuery, ConnectionRow, ConnectionStore,
+        ConnectorState, Insertion, Replacement, Status,
     },
     mcp::Definition,
 };
@@ -175,6 +175,7 @@ impl ConnectionStore for Store {
         connector_id: &str,
         tools: &[ApprovedTool],
         max: ApprovedSize,
+        version: Option<&str>,
     ) -> Result<Replacement, Error> {
         let mut definitions = Vec::new();
         for tool in tools {
@@ -183,6 +184,11 @@ impl ConnectionStore for Store {
         let mut session = self.write(Lock::Tenant(tenant)).await?;
         if !manifests::exists(&mut session, tenant, connector_id).await? {
             return session.finish(Replacement::NoConnector).await;
+        }
+        if let Some(version) = version
+            && version != version_of_approvals(&mut session, tenant, connector_id).await?
+        {
+            return session.finish(Replacement::Overtaken).await;
         }
         let new = ApprovedSize {
             tools: tools.len(),
@@ -255,6 +261,19 @@ impl ConnectionStore for Store {
         let args = [tenant.into(), connector_id.into(), limit.into()];
         self.read_all(None, &sql, &args, connector_state).await
     }
+}
+
+async fn version_of_approvals(
+    session: &mut Session<'_>,
+    tenant: &TenantId,
+    connector_id: &str,
+) -> Result<String, Error> {
+    let sql = format!("{APPROVALS} WHERE tenant = $1 AND connector_id = $2");
+    let mut approvals = Vec::new();
+    for row in session.query(&sql, &[tenant.into(), connector_id.into()]).await? {
+        approvals.push(Approval::from(&approved_tool(&row)?));
+    }
+    Ok(Approval::version_of(&approvals))
 }
 
 /// Whether the tenant may have `new` in place of its approvals for this connector.

@@ -78,12 +78,11 @@ impl CatalogStore for Store {
     }
 
     async fn save(&self, tenant: &TenantId, manifest: &Manifest) -> Result<Saved, Error> {
-        if !(Manifest::is_id(&manifest.id) && Manifest::is_custom_id(&manifest.id)) {
-            return Err(Error::internal("a tenant can save only an id that begins with custom_"));
-        }
-        let mut session = self.write(Lock::Tenant(tenant)).await?;
-        let saved = save(&mut session, tenant, manifest.clone(), self.max_connectors).await?;
-        session.finish(saved).await
+        self.save_if(tenant, manifest, None).await
+    }
+
+    async fn save_after(&self, tenant: &TenantId, manifest: &Manifest, newest: u32) -> Result<Saved, Error> {
+        self.save_if(tenant, manifest, Some(newest)).await
     }
 
     async fn delete(&self, tenant: &TenantId, id: &str) -> Result<Deleted, Error> {
@@ -111,16 +110,33 @@ impl CatalogStore for Store {
     }
 }
 
+impl Store {
+    /// `newest` is the revision that must be the newest one, if that matters.
+    async fn save_if(&self, tenant: &TenantId, manifest: &Manifest, newest: Option<u32>) -> Result<Saved, Error> {
+        if !(Manifest::is_id(&manifest.id) && Manifest::is_custom_id(&manifest.id)) {
+            return Err(Error::internal("a tenant can save only an id that begins with custom_"));
+        }
+        let mut session = self.write(Lock::Tenant(tenant)).await?;
+        let rows = session.query(NEWEST, &[tenant.into(), Arg::Text(&manifest.id)]).await?;
+        let stored = rows.first().map(definition).transpose()?;
+        let revision = stored.as_ref().map_or(0, |stored| stored.manifest.revision);
+        if newest.is_some_and(|newest| newest != revision) {
+            return session.finish(Saved::Overtaken).await;
+        }
+        let saved = save(&mut session, tenant, manifest.clone(), stored, self.max_connectors).await?;
+        session.finish(saved).await
+    }
+}
+
 /// Numbers the manifest and stores it, unless it says nothing new or passes a bound. The caller holds the tenant's lock.
 async fn save(
     session: &mut Session<'_>,
     tenant: &TenantId,
     mut manifest: Manifest,
+    newest: Option<Definition>,
     max_connectors: u32,
 ) -> Result<Saved, Error> {
-    let rows = session.query(NEWEST, &[tenant.into(), Arg::Text(&manifest.id)]).await?;
-    if let Some(row) = rows.first() {
-        let newest = definition(row)?;
+    if let Some(newest) = newest {
         manifest.revision = newest.manifest.revision;
         if manifest == newest.manifest {
             return Ok(Saved::Unchanged(newest));

@@ -152,7 +152,20 @@ impl ConnectionService for Connections {
         approved: Vec<Approval>,
     ) -> Result<Vec<Approval>, ConnectionError> {
         let connector = self.connector(tenant, connector_id).await?;
-        self.approvals.replace(tenant, &connector, approved).await
+        self.approvals.replace(tenant, &connector, approved, None).await
+    }
+
+    async fn approve_after(
+        &self,
+        tenant: &TenantId,
+        connector_id: &str,
+        approved: Vec<Approval>,
+        version: &str,
+    ) -> Result<Vec<Approval>, ConnectionError> {
+        let connector = self.connector(tenant, connector_id).await?;
+        self.approvals
+            .replace(tenant, &connector, approved, Some(version))
+            .await
     }
 }
 

@@ -78,6 +78,7 @@ pub mod fair;
 mod flaws;
 pub mod http;
 mod id;
+mod inspection;
 pub mod json;
 #[cfg(feature = "keyring")]
 mod keyring;
@@ -99,6 +100,7 @@ pub use error::{Error, ErrorKind};
 pub use fair::Quota;
 pub use flaws::{Flaw, Flaws};
 pub use id::{InvalidId, Subject, TenantId};
+pub use inspection::Inspection;
 #[cfg(feature = "keyring")]
 pub use keyring::{Keyring, OpenError, random};
 pub use limits::{InvalidLimit, Limits};

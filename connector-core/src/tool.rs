@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Caller, CallerField, Error, ErrorKind, Limits, Trace,
+    Caller, CallerField, Error, ErrorKind, Inspection, Limits, Trace,
     schema::{InputSchema, InvalidSchema},
 };
 
@@ -276,6 +276,7 @@ pub struct Call<'a> {
     pub(crate) trace: &'a Trace,
     pub(crate) tables: &'a OnceLock<Vec<String>>,
     pub(crate) note: &'a OnceLock<String>,
+    pub(crate) inspection: Option<&'a Inspection>,
 }
 
 impl Call<'_> {
@@ -298,6 +299,11 @@ impl Call<'_> {
     /// The request that this call is part of.
     pub fn trace(&self) -> &Trace {
         self.trace
+    }
+
+    /// Where to note the call's statement, if an engineer has asked to see it.
+    pub fn inspection(&self) -> Option<&Inspection> {
+        self.inspection
     }
 
     /// Names in the call's audit record the tables that it reads, where the tool's name does not tell. The first list counts.

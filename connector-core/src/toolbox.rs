@@ -14,7 +14,7 @@ use futures_util::FutureExt;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::{
-    Answer, Arguments, Audit, Call, Caller, Error, ErrorKind, Limits, Quota, Record, Tool, ToolSet, Trace,
+    Answer, Arguments, Audit, Call, Caller, Error, ErrorKind, Inspection, Limits, Quota, Record, Tool, ToolSet, Trace,
     fair::{Admission, Rate, Share, Shares},
     tool::Behaviour,
 };
@@ -118,6 +118,34 @@ impl Toolbox {
         trace: &Trace,
         cancel: impl Future<Output = ()>,
     ) -> Result<Answer, Error> {
+        self.answer(caller, tool, arguments, trace, cancel, None).await
+    }
+
+    /// Calls a tool as [`call_with`](Self::call_with) does, and has it note in `inspection` what it ran.
+    ///
+    /// # Errors
+    /// See [`ErrorKind`].
+    pub async fn call_inspected(
+        &self,
+        caller: &Caller,
+        tool: &str,
+        arguments: Arguments<'_>,
+        trace: &Trace,
+        inspection: &Inspection,
+    ) -> Result<Answer, Error> {
+        self.answer(caller, tool, arguments, trace, pending(), Some(inspection))
+            .await
+    }
+
+    async fn answer(
+        &self,
+        caller: &Caller,
+        tool: &str,
+        arguments: Arguments<'_>,
+        trace: &Trace,
+        cancel: impl Future<Output = ()>,
+        inspection: Option<&Inspection>,
+    ) -> Result<Answer, Error> {
         let started = Instant::now();
         let mut entry = Entry {
             audit: &*self.audit,
@@ -127,7 +155,10 @@ impl Toolbox {
             time: SystemTime::now(),
             started,
             admitted: false,
-            noted: Noted::default(),
+            noted: Noted {
+                inspection,
+                ..Noted::default()
+            },
             end: None,
         };
         let _in_flight = self
@@ -169,7 +200,7 @@ impl Toolbox {
         arguments: Arguments<'_>,
         trace: &Trace,
         started: Instant,
-        noted: &mut Noted,
+        noted: &mut Noted<'_>,
     ) -> Result<Answer, Error> {
         let tool = within(started, Limits::DEFAULT_TIMEOUT, self.tools.find(caller, name)).await?;
         let tool = tool.ok_or_else(Error::not_found)?;
@@ -203,6 +234,7 @@ impl Toolbox {
                 trace,
                 tables: &noted.tables,
                 note: &note,
+                inspection: noted.inspection,
             };
             let text = handler.run(&call).await?;
             let answer = Answer {
@@ -251,9 +283,10 @@ async fn within<T>(started: Instant, time: Duration, work: impl Future<Output = 
     timeout_at(started + time, work).await.map_err(|_| ErrorKind::Timeout)?
 }
 
-/// What a call finds out for its audit record while it runs.
+/// What a call finds out while it runs, for its audit record and for an engineer who inspects it.
 #[derive(Default)]
-struct Noted {
+struct Noted<'a> {
+    inspection: Option<&'a Inspection>,
     known: bool,
     tables: OnceLock<Vec<String>>,
 }
@@ -267,7 +300,7 @@ struct Entry<'a> {
     time: SystemTime,
     started: Instant,
     admitted: bool,
-    noted: Noted,
+    noted: Noted<'a>,
     end: Option<Result<usize, Error>>,
 }
 

@@ -79,7 +79,7 @@ impl DirectoryTable {
     async fn first_cells(&self, reader: &Reader, tenant: &TenantId) -> Result<Vec<Value>, Error> {
         let place = Place::whole(self.home.target.clone());
         let caller = Caller::new(tenant.clone());
-        let page = reader.page(&place, &caller, Map::new(), self.home.limits).await?;
+        let page = reader.page(&place, &caller, Map::new(), self.home.limits, None).await?;
         let page: Value = serde_json::from_str(&page).map_err(Error::internal)?;
         let rows = page["rows"].as_array().into_iter().flatten();
         Ok(rows

@@ -83,6 +83,8 @@ pub use model::{
     Aggregate, Condition, Directory, Field, Filter, Group, InvalidTerm, JsonType, Lookup, LookupTenant, Operator,
     Order, Parent, Placement, Query, Relation, Rule, Select, Stored, TableRules, Tables, Tenancy, Tenant,
 };
-pub use review::{Explained, Finding, QueryReport, Report, TableReport};
+pub use review::{
+    Audience, Explained, FieldReport, Finding, QueryReport, RelationReport, Report, TableReport, Warning,
+};
 pub use schema::{Changes, Column, ForeignKey, Identifier, Index, Kind, Schema, Table};
 pub use tool::ToolKind;

@@ -1,6 +1,7 @@
 //! Builds one result as rows arrive.
 
 use connector_core::{Error, ErrorKind};
+use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{
     cursor::{MAX_POSITION, write_position},
@@ -175,6 +176,17 @@ impl<'a> Page<'a> {
         }
         closing + "}"
     }
+}
+
+/// How many rows a finished result has, if more follow. A page may end before its limit, since it is bounded in bytes too.
+pub(crate) fn rows_before_more(result: &str) -> Option<usize> {
+    #[derive(Deserialize)]
+    struct Finished {
+        rows: Vec<IgnoredAny>,
+        has_more: bool,
+    }
+    let page: Finished = serde_json::from_str(result).ok()?;
+    page.has_more.then_some(page.rows.len())
 }
 
 fn position_too_long() -> Error {

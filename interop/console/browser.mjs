@@ -64,3 +64,35 @@ export async function rows(page, count) {
 export function focused(locator) {
   return locator.and(locator.page().locator(":focus")).waitFor();
 }
+
+/** Short ways to find things on a page, as its user names them. */
+export function on(page) {
+  const field = (name) => page.getByLabel(name, { exact: true });
+  return {
+    field,
+    button: (name) => page.getByRole("button", { name, exact: true }),
+    link: (name) => page.getByRole("link", { name, exact: true }),
+    region: (name) => page.getByRole("region", { name, exact: true }),
+    alert: (text) => page.getByRole("alert").getByText(text).first().waitFor(),
+    shows: (text) => page.getByText(text).first().waitFor(),
+    loses: (text) => page.getByText(text).first().waitFor({ state: "detached" }),
+    nav: async (name) => {
+      await page.getByRole("navigation", { name: "Views" }).getByRole("link", { name }).click();
+      await focused(page.getByRole("heading", { level: 1 }));
+    },
+    actAs: async (start) => {
+      const labels = await field("Acting as").locator("option").allTextContents();
+      await field("Acting as").selectOption({ label: labels.find((label) => label.startsWith(start)) });
+    },
+  };
+}
+
+/** Presses Tab until `locator` has the focus, which shows that the keyboard reaches it. */
+export async function tabTo(locator) {
+  await locator.waitFor();
+  for (let presses = 0; presses < 80; presses++) {
+    if (await locator.evaluate((element) => element.matches(":focus"))) return;
+    await locator.page().keyboard.press("Tab");
+  }
+  assert.fail(`Tab does not reach ${locator}`);
+}

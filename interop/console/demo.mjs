@@ -26,13 +26,15 @@ await browse([new URL(link).origin], async (page) => {
     acme.map(([id]) => id),
     ["1060", "1057", "1055", "1052", "1050"],
   );
-  assert.match(await page.getByRole("region", { name: "What it reads" }).innerText(), /WHERE customer = :tenant/);
+  await page
+    .getByRole("region", { name: "What it reads" })
+    .getByText(/WHERE customer = :tenant/)
+    .waitFor();
   await inspect(page, "demo");
 
   await page.getByLabel("Acting as").press("ArrowDown");
   await page.getByText("No result yet").waitFor();
   await focused(page.getByLabel("Acting as"));
-  await page.getByLabel("since").fill("2026-07-01");
   await button("Run").click();
   assert.deepEqual(
     (await rows(page, "4 rows")).map(([id]) => id),
@@ -42,7 +44,7 @@ await browse([new URL(link).origin], async (page) => {
   // Tokens outlast a reload, and no other tab has them.
   await page.reload();
   await page.getByRole("heading", { name: "list_orders" }).waitFor();
-  assert.equal(await page.getByLabel("Acting as").inputValue(), tenants[1]);
+  assert.equal(await page.getByLabel("Acting as").locator(":checked").textContent(), tenants[1]);
   assert.deepEqual(await page.context().storageState(), { cookies: [], origins: [] });
   await page.getByRole("link", { name: "Catalog" }).press("Enter");
   await focused(page.getByRole("heading", { name: "Catalog" }));

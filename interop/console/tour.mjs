@@ -1,22 +1,17 @@
 // Goes through every view as an engineer would. Its one argument is the JSON that porthole/tests/it/console.rs makes.
 import assert from "node:assert/strict";
 
-import { browse, focused, inspect, rows } from "./browser.mjs";
+import { browse, focused, inspect, on, rows } from "./browser.mjs";
 import { BEARER, startUpstream } from "./upstream.mjs";
 
 const { base, tls, acme, globex, agent, expired } = JSON.parse(process.argv[2]);
 const upstream = await startUpstream(tls);
 
-let page;
-const button = (name) => page.getByRole("button", { name, exact: true });
-const link = (name) => page.getByRole("link", { name, exact: true });
-const field = (name) => page.getByLabel(name, { exact: true });
-const alert = (text) => page.getByRole("alert").getByText(text).waitFor();
-const shows = (text) => page.getByText(text).first().waitFor();
-const nav = (name) => page.getByRole("navigation", { name: "Views" }).getByRole("link", { name }).click();
+let page, alert, button, field, link, nav, shows;
 
 await browse([new URL(base).origin, upstream.origin], async (opened) => {
   page = opened;
+  ({ alert, button, field, link, nav, shows } = on(page));
   page.on("dialog", (dialog) => dialog.accept());
   await signIn();
   await readRows();
@@ -36,7 +31,7 @@ async function signIn() {
   await shows("porthole token --tenant TENANT --server --scope porthole:inspect");
   await inspect(page, "sign-in");
   await paste("not a token");
-  await alert("This is not a token");
+  await alert("This is not a whole token");
   await paste(`${acme.slice(0, acme.lastIndexOf("."))}.AAAA`);
   await alert("signature is not valid");
   await paste(` "Authorization": "Bearer ${acme}" `);
@@ -76,12 +71,12 @@ async function readRecords() {
   await shows("GET /invoices/{id}; header X-Tenant: <tenant>");
   await field("id").fill("full");
   await button("Run").click();
-  assert.deepEqual(await rows(page, "1 row"), [["rope"]]);
+  await page.getByRole("region", { name: "Rows of lines" }).getByText("rope").waitFor();
   await shows('"total": 7');
   await field("id").fill("bare");
   await button("Run").click();
   await shows('"total": 0');
-  assert(await page.getByText("No rows").isHidden());
+  await shows("No rows of lines");
 }
 
 async function searchCatalog() {
@@ -187,7 +182,10 @@ async function reviewChange() {
   await shows("not offered to this connection");
   await save();
   const { approved } = await request(acme, approvals);
-  assert.deepEqual(approved.map(({ name }) => name), ["search"]);
+  assert.deepEqual(
+    approved.map(({ name }) => name),
+    ["search"],
+  );
   assert.deepEqual(approved[0].limits, limits);
   upstream.tools.unshift(search);
 }
@@ -242,7 +240,7 @@ async function watchCalls() {
   await request(agent, "mcp", { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "audited" } });
   await page.getByRole("row", { name: /\d\d:\d\d:\d\d audited ok [\d.]+ ms \d+ B zoë/ }).waitFor();
   await inspect(page, "calls");
-  await page.route("**/v1/agents/calls", (route) => route.abort());
+  await page.route("**/v1/agents/*", (route) => route.abort());
   await alert("Porthole does not answer");
   await page.unrouteAll();
   await page.getByRole("alert").waitFor({ state: "detached" });
@@ -250,7 +248,8 @@ async function watchCalls() {
 
 async function actAsOthers() {
   await page.goto(`${base}/console#token=${agent}&token=${globex}&token=${expired}&token=cut`);
-  await alert("cut short");
+  await alert(/Token 3 of this link was left out: .*expired/);
+  await alert("Token 4 of this link was left out: This is not a whole token");
   await shows("is shown to a server token");
   const names = ["audited", "custom_team_wiki__search", "custom_tracker__search", "entries"];
   assert.deepEqual((await toolNames()).sort(), names);
@@ -259,16 +258,14 @@ async function actAsOthers() {
   await inspect(page, "agent");
   await field("Acting as").selectOption("globex (server)");
   await shows("No calls yet");
-  await field("Acting as").selectOption("Expired: initech (server)");
-  await alert("expired");
-  await link("Paste another token").click();
-  await button("Forget initech (server)").waitFor();
+  await nav("Tokens");
   await inspect(page, "tokens");
-  await button("Forget initech (server)").click();
+  await button("Use acme / zoë / audit (agent)").click();
+  await button("Forget acme / zoë / audit (agent)").click();
   await button("Use globex (server)").click();
-  const held = ["acme / billing porthole:inspect (server)", "acme / zoë / audit (agent)", "globex (server)"];
+  const held = ["acme / billing porthole:inspect (server)", "globex (server)"];
   assert.deepEqual(await field("Acting as").locator("option").allTextContents(), held);
-  assert.equal(await field("Acting as").inputValue(), held[2]);
+  assert.equal(await field("Acting as").locator(":checked").textContent(), held[1]);
 }
 
 async function paste(token) {
@@ -292,7 +289,7 @@ async function addConnector(name, scheme, path) {
 
 async function consent() {
   await page.waitForURL("**/oauth/launch/*");
-  await page.getByRole("button").click();
+  await button("Continue").click();
 }
 
 async function save() {

@@ -22,7 +22,7 @@ const SEARCH = {
   },
 };
 
-/** A test may change `tools` and `consents` while it runs. `calls` has the body of each `tools/call`. */
+/** A test may change `tools`, `consents`, `grants` and `isDown` while it runs. `calls` has the body of each `tools/call`. */
 export async function startUpstream(tls) {
   const upstream = {
     tools: [
@@ -30,6 +30,8 @@ export async function startUpstream(tls) {
       { name: "erase", description: "Erases <b>all</b> pages.\u202E\u{E0041}", inputSchema: { type: "object" } },
     ],
     consents: true,
+    grants: true,
+    isDown: false,
     calls: [],
   };
   const server = createServer(tls, async (request, response) => {
@@ -49,6 +51,7 @@ function answer(upstream, request, body) {
     request.headers.authorization === `Bearer ${token}`
       ? mcp(upstream, body)
       : [401, {}, { "www-authenticate": "Bearer" }];
+  if (upstream.isDown) return [503, {}];
   switch (pathname) {
     case "/none":
       return mcp(upstream, body);
@@ -62,12 +65,16 @@ function answer(upstream, request, body) {
       return [200, metadata(origin)];
     case "/register":
       return [201, { ...JSON.parse(body), client_id: "console-test", token_endpoint_auth_method: "none" }];
-    case "/authorize": {
+    case "/authorize":
+    case "/authorize/docks": {
+      upstream.authorizedAt = pathname;
       const outcome = upstream.consents ? { code: "the-code" } : { error: "access_denied" };
       const query = new URLSearchParams({ ...outcome, state: searchParams.get("state") });
       return [302, "", { location: `${searchParams.get("redirect_uri")}?${query}` }];
     }
     case "/token":
+      upstream.tokenRequest = body;
+      if (!upstream.grants) return [400, { error: "invalid_client" }];
       return [200, { access_token: GRANTED, token_type: "Bearer", expires_in: 3600 }];
     default:
       return [404, {}];
@@ -82,7 +89,7 @@ function metadata(origin) {
     registration_endpoint: `${origin}/register`,
     response_types_supported: ["code"],
     code_challenge_methods_supported: ["S256"],
-    token_endpoint_auth_methods_supported: ["none"],
+    token_endpoint_auth_methods_supported: ["none", "client_secret_post"],
   };
 }
 

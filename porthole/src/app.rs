@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, net::SocketAddr, sync::Arc};
 
-use arc_swap::ArcSwap;
+use arc_swap::{ArcSwap, ArcSwapOption};
 use catalog_store::Store;
 use connections::Connections;
 use connector_core::{Authorizer, Caller, Error, Flaws, Keyring, Quota, Tool, ToolSet, Toolbox, async_trait};
@@ -24,6 +24,8 @@ pub(crate) struct App {
     pub(crate) mcp: McpServer,
     /// The config that is in force. A reload replaces it.
     pub(crate) loaded: Arc<ArcSwap<Loaded>>,
+    /// Why the config on disk is not the one in force, if a reload has failed.
+    pub(crate) reload_failure: ArcSwapOption<String>,
     pub(crate) issuers: Arc<ArcSwap<Issuers>>,
     pub(crate) added_tools: Arc<[Arc<Tool>]>,
     pub(crate) catalog: Catalog,
@@ -88,6 +90,7 @@ impl App {
             mcp: McpServer::new(toolbox.clone()).with_instructions(instructions(&config)),
             toolbox,
             loaded,
+            reload_failure: ArcSwapOption::empty(),
             issuers: Arc::new(ArcSwap::from_pointee(issuers)),
             added_tools,
             catalog,

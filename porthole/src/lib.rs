@@ -44,10 +44,13 @@ mod failure;
 mod keys;
 mod observe;
 mod reload;
+mod review;
 mod running;
+mod saved_query;
 mod server;
 mod setup;
 mod sources;
+mod yaml;
 
 pub use cli::run;
 pub use failure::Failure;

@@ -1,4 +1,5 @@
-//! Writes and checks the files in `generated/`: the API's OpenAPI document and TypeScript types, and the config's schema.
+//! Writes and checks the files that are made from others: the API's OpenAPI document and TypeScript types, the config's
+//! schema, and the console's copy of Preact.
 
 use std::{
     fs,
@@ -10,29 +11,27 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 use xtask::{Outcome, cargo, install, read, root, run};
 
-/// What one file in `generated/` should hold.
+/// What one file should hold.
 struct Generated {
+    /// Its path in the workspace.
     name: &'static str,
     text: String,
 }
 
 /// Writes the files.
 pub(crate) fn write() -> Outcome {
-    let files = generate()?;
-    let folder = root().join("generated");
-    fs::create_dir_all(&folder)?;
-    for file in files {
-        fs::write(folder.join(file.name), file.text)?;
+    for file in generate()? {
+        fs::write(root().join(file.name), file.text)?;
     }
     Ok(())
 }
 
 /// Fails if a file is not what [`write`] would make it.
 pub(crate) fn check() -> Outcome {
-    compare(&root().join("generated"), &generate()?)
+    compare(&root(), &generate()?)
 }
 
-fn generate() -> Outcome<[Generated; 3]> {
+fn generate() -> Outcome<[Generated; 4]> {
     // With the examples, dependencies have the features that they have in tests, and are not built a second time.
     run(&mut cargo("build --locked --workspace --bins --examples"))?;
     let porthole = target_folder()?.join("debug/porthole");
@@ -41,18 +40,33 @@ fn generate() -> Outcome<[Generated; 3]> {
     let types = typescript_types(&api)?;
     Ok([
         Generated {
-            name: "openapi.json",
+            name: "generated/openapi.json",
             text: api,
         },
         Generated {
-            name: "api.ts",
+            name: "generated/api.ts",
             text: types,
         },
         Generated {
-            name: "porthole.schema.json",
+            name: "generated/porthole.schema.json",
             text: schema("config")?,
         },
+        Generated {
+            name: "porthole/console/vendor/preact.js",
+            text: preact()?,
+        },
     ])
+}
+
+/// The module of the version that `interop/package.json` pins, after its licence, which so travels in the binary.
+fn preact() -> Outcome<String> {
+    let package = install::node_modules("interop")?.join("preact");
+    let licence = fs::read_to_string(package.join("LICENSE"))?;
+    let module = fs::read_to_string(package.join("dist/preact.mjs"))?;
+    let (code, _) = module.split_once("//# sourceMappingURL").unwrap_or((&module, ""));
+    Ok(format!(
+        "/*! Preact, copied by `cargo xtask codegen`.\n\n{licence}*/\n{code}"
+    ))
 }
 
 fn target_folder() -> Outcome<PathBuf> {
@@ -73,7 +87,7 @@ fn compare(folder: &Path, files: &[Generated]) -> Outcome {
     for file in files {
         let is_current = fs::read_to_string(folder.join(file.name)).is_ok_and(|text| text == file.text);
         if !is_current {
-            stale.push(format!("generated/{}", file.name));
+            stale.push(file.name);
         }
     }
     if stale.is_empty() {
@@ -99,7 +113,7 @@ mod tests {
         assert!(compare(folder.path(), &files[..1]).is_ok());
         assert_eq!(
             compare(folder.path(), &files).unwrap_err().to_string(),
-            "out of date: generated/edited, generated/missing; run `cargo xtask codegen` and commit the result"
+            "out of date: edited, missing; run `cargo xtask codegen` and commit the result"
         );
     }
 }

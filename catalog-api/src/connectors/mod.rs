@@ -27,6 +27,7 @@ use crate::{
     endpoint,
     extract::Id,
     paging::{self, List, Pager},
+    precondition::{Precondition, etag},
 };
 
 const MAX_SEARCH: usize = 120;
@@ -94,19 +95,36 @@ async fn list(
 ///
 /// Stores the next revision, unless the newest one already says the same.
 #[utoipa::path(post, path = "/v1/agents/connectors", operation_id = "createConnector", tag = "connectors",
+    params(
+        ("If-None-Match" = Option<String>, Header, nullable = false, pattern = r"^\*$",
+            description = "With `*`, it only adds, and never changes a connector."),
+        ("If-Match" = Option<String>, Header, nullable = false, pattern = r#"^"[0-9]{1,4}"$"#,
+            description = "The revision to change, in quotes. It must still be the newest.")),
     request_body = NewConnector,
     responses(
         (status = OK, description = "The connector as stored.", body = Connector,
             headers(("Revision-Created" = bool, description = "Whether this request made the revision."))),
-        (status = CONFLICT, description = "The tenant has as many connectors or revisions as it may.")))]
+        (status = CONFLICT, description = "The tenant has as many connectors or revisions as it may."),
+        (status = PRECONDITION_FAILED, description = "The id is taken, or the revision is not the newest.")))]
 async fn create(
     State(api): State<Arc<Api>>,
     Extension(caller): Extension<Caller>,
+    precondition: Precondition,
     JsonBody(new): JsonBody<NewConnector>,
 ) -> Result<Response, ApiError> {
     let mut manifest = new.into_manifest(&api.schemes)?;
     manifest.endpoints.mcp = endpoint::vet(&manifest.endpoints.mcp, &*api.endpoints).await?;
-    let conflict = match api.store.save(caller.tenant(), &manifest).await? {
+    let tenant = caller.tenant();
+    let outcome = match &precondition {
+        Precondition::None => api.store.save(tenant, &manifest).await?,
+        Precondition::Absent => api.store.save_after(tenant, &manifest, 0).await?,
+        Precondition::Version(version) => match version.parse() {
+            Ok(revision @ 1..) => api.store.save_after(tenant, &manifest, revision).await?,
+            _ => Saved::Overtaken,
+        },
+    };
+    let conflict = match outcome {
+        Saved::Overtaken => return Err(overtaken(&precondition)),
         Saved::Created(definition) => return Ok(saved(definition, "true")),
         Saved::Unchanged(definition) => return Ok(saved(definition, "false")),
         Saved::Full { max } => format!("a tenant may have {max} custom connectors; delete one first"),
@@ -120,6 +138,14 @@ async fn create(
     Err(ApiError::new(StatusCode::CONFLICT, conflict))
 }
 
+fn overtaken(precondition: &Precondition) -> ApiError {
+    let message = match precondition {
+        Precondition::Absent => "id: another connector has it; choose another one",
+        _ => "the connector has been changed or deleted since that revision; read it again",
+    };
+    ApiError::new(StatusCode::PRECONDITION_FAILED, message)
+}
+
 fn saved(definition: Definition, revision_created: &'static str) -> Response {
     let headers = [("revision-created", revision_created)];
     (headers, Json(Connector::from(definition))).into_response()
@@ -129,15 +155,16 @@ fn saved(definition: Definition, revision_created: &'static str) -> Response {
 #[utoipa::path(get, path = "/v1/agents/connectors/{id}", operation_id = "getConnector", tag = "connectors",
     params(("id" = String, Path, description = "The connector.", example = "github")),
     responses(
-        (status = OK, description = "Its newest revision.", body = Connector),
+        (status = OK, description = "Its newest revision.", body = Connector,
+            headers(("ETag" = String, description = "The revision in quotes, for `If-Match`."))),
         (status = NOT_FOUND, description = "The tenant has no such connector.")))]
 async fn get(
     State(api): State<Arc<Api>>,
     Extension(caller): Extension<Caller>,
     Id(id): Id,
-) -> Result<Json<Connector>, ApiError> {
-    let newest = api.store.newest(caller.tenant(), &id).await?;
-    Ok(Json(newest.ok_or_else(missing)?.into()))
+) -> Result<Response, ApiError> {
+    let newest = api.store.newest(caller.tenant(), &id).await?.ok_or_else(missing)?;
+    Ok((etag(newest.manifest.revision), Json(Connector::from(newest))).into_response())
 }
 
 /// Delete a custom connector

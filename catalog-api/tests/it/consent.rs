@@ -88,6 +88,10 @@ impl ConnectionService for Echo {
         unreachable!()
     }
 
+    async fn approve_after(&self, _: &TenantId, _: &str, _: Vec<Approval>, _: &str) -> Outcome<Vec<Approval>> {
+        unreachable!()
+    }
+
     async fn approve(&self, _: &TenantId, _: &str, _: Vec<Approval>) -> Outcome<Vec<Approval>> {
         unreachable!()
     }

@@ -3,10 +3,10 @@
 use catalog_store::Store;
 use connector_core::{
     Error, TenantId,
-    catalog::{CatalogStore, Deleted, ToolLimits},
+    catalog::{CatalogStore, Deleted, Saved, ToolLimits},
     connection::{
-        ApprovedSize, ApprovedTool, Connection, ConnectionQuery, ConnectionRow, ConnectionStore, ConnectorState,
-        Insertion, Replacement, Status,
+        Approval, ApprovedSize, ApprovedTool, Connection, ConnectionQuery, ConnectionRow, ConnectionStore,
+        ConnectorState, Insertion, Replacement, Status,
     },
     mcp::Definition,
 };
@@ -16,6 +16,7 @@ use serde_json::json;
 use crate::{Place, acme, connection, create, manifest, replica, tenant};
 
 on_both!(
+    of_two_writes_from_one_version_only_one_is_stored,
     approvals_are_bounded_for_a_tenant_and_one_over_the_bound_can_withdraw,
     a_connection_comes_back_as_stored_and_only_its_tenant_deletes_it,
     an_insert_is_refused_for_the_first_reason_that_holds,
@@ -403,6 +404,7 @@ async fn approve(store: &Store, tenant: &TenantId, connector: &str, tools: &[App
                 tools: 100,
                 bytes: 100_000,
             },
+            None,
         )
         .await?;
     assert_ne!(outcome, Replacement::Full);
@@ -421,8 +423,8 @@ async fn approvals_are_bounded_for_a_tenant_and_one_over_the_bound_can_withdraw(
     let alpha = tools("alpha", 3);
     let zulu = tools("zulu", 3);
     let racing = (
-        store.replace_approvals(&acme, "alpha", &alpha, max),
-        other.replace_approvals(&acme, "zulu", &zulu, max),
+        store.replace_approvals(&acme, "alpha", &alpha, max, None),
+        other.replace_approvals(&acme, "zulu", &zulu, max, None),
     );
     let outcomes = <[_; 2]>::from(tokio::try_join!(racing.0, racing.1).unwrap());
     assert!(
@@ -431,7 +433,7 @@ async fn approvals_are_bounded_for_a_tenant_and_one_over_the_bound_can_withdraw(
     );
     assert_eq!(
         store
-            .replace_approvals(&tenant("globex"), "alpha", &alpha, max)
+            .replace_approvals(&tenant("globex"), "alpha", &alpha, max, None)
             .await
             .unwrap(),
         Replacement::Replaced
@@ -442,7 +444,7 @@ async fn approvals_are_bounded_for_a_tenant_and_one_over_the_bound_can_withdraw(
     for (count, expected) in [(2, Replacement::Replaced), (3, Replacement::Full)] {
         assert_eq!(
             store
-                .replace_approvals(&acme, "zulu", &tools("zulu", count), max)
+                .replace_approvals(&acme, "zulu", &tools("zulu", count), max, None)
                 .await
                 .unwrap(),
             expected
@@ -456,7 +458,10 @@ async fn approvals_are_bounded_for_a_tenant_and_one_over_the_bound_can_withdraw(
     assert_eq!(size, ApprovedSize { tools: 3, bytes });
     let few_bytes = ApprovedSize { tools: 100, bytes };
     assert_eq!(
-        store.replace_approvals(&acme, "zulu", &zulu, few_bytes).await.unwrap(),
+        store
+            .replace_approvals(&acme, "zulu", &zulu, few_bytes, None)
+            .await
+            .unwrap(),
         Replacement::Full
     );
 }
@@ -485,4 +490,40 @@ async fn an_approvals_limits_come_back_as_stored(place: Place) {
         .await
         .unwrap();
     assert_eq!(store.approval(&acme(), "alpha__t").await.unwrap(), Some(tool));
+}
+
+async fn of_two_writes_from_one_version_only_one_is_stored(place: Place) {
+    let store = replica(&place);
+    let other = replica(&place);
+    let acme = acme();
+    let max = ApprovedSize {
+        tools: 100,
+        bytes: 100_000,
+    };
+    let [a, b] = ["a", "b"].map(|name| [tool("alpha", name)]);
+    let none = Approval::version_of(&[]);
+    let outcomes = tokio::try_join!(
+        store.replace_approvals(&acme, "alpha", &a, max, Some(&none)),
+        other.replace_approvals(&acme, "alpha", &b, max, Some(&none)),
+    );
+    let winner = match outcomes.unwrap() {
+        (Replacement::Replaced, Replacement::Overtaken) => a,
+        (Replacement::Overtaken, Replacement::Replaced) => b,
+        outcomes => panic!("{outcomes:?}"),
+    };
+    assert_eq!(store.approvals(&acme, "alpha").await.unwrap(), winner);
+
+    let [one, two] = ["One", "Two"].map(|name| manifest("custom_a", name));
+    let outcomes = tokio::try_join!(store.save_after(&acme, &one, 0), other.save_after(&acme, &two, 0));
+    let ((Saved::Created(first), Saved::Overtaken) | (Saved::Overtaken, Saved::Created(first))) = outcomes.unwrap()
+    else {
+        panic!("both were stored, or neither");
+    };
+    assert_eq!(store.newest(&acme, "custom_a").await.unwrap(), Some(first));
+    let three = manifest("custom_a", "Three");
+    assert_eq!(store.save_after(&acme, &three, 2).await.unwrap(), Saved::Overtaken);
+    assert!(matches!(
+        store.save_after(&acme, &three, 1).await.unwrap(),
+        Saved::Created(_)
+    ));
 }

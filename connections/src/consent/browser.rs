@@ -52,6 +52,21 @@ pub(super) async fn preview(context: &Context, ticket: &Ticket) -> Result<Visit,
     })
 }
 
+/// Spends the ticket without going to the provider.
+pub(super) async fn cancel(context: &Context, ticket: &Ticket) -> Result<Visit, Stop> {
+    let spend = |record: &mut Record| {
+        let attempt = attempts::take(&mut record.state, ticket.as_str(), context.now()).ok_or(Stop::NoAttempt)?;
+        let Stage::Opened(plan) = attempt.stage else {
+            return Err(Stop::NoAttempt);
+        };
+        Ok(Visit {
+            connection: record.connection.clone(),
+            plan,
+        })
+    };
+    context.vault.update(ticket.connection_id(), spend).await
+}
+
 /// Spends the ticket and gives the provider's URL. The browser that has `cookie` gets the same URL again, as after a
 /// double click.
 pub(super) async fn launch(context: &Context, ticket: &Ticket, cookie: &str) -> Result<Url, Stop> {

@@ -91,15 +91,16 @@ impl Page {
         self
     }
 
-    /// Adds a button that posts to the page's own URL.
-    pub(super) fn with_button(mut self, label: &'static str, targets: FormTargets) -> Self {
+    /// Adds Continue, which posts to the page's own URL, and Cancel, which posts there with the query `cancel`.
+    pub(super) fn with_buttons(mut self, targets: FormTargets) -> Self {
         self.form_action = match targets {
             FormTargets::Https => "https:",
             FormTargets::HttpsAndHttp => "https: http:",
         };
-        self.add_line(&format!(
-            "<form method=\"post\"><button type=\"submit\">{label}</button></form>"
-        ));
+        self.add_line(
+            "<form method=\"post\"><button type=\"submit\">Continue</button> \
+             <button type=\"submit\" formaction=\"?cancel\">Cancel</button></form>",
+        );
         self
     }
 

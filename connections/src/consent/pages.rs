@@ -44,7 +44,7 @@ async fn preview(
     let page = Page::new(StatusCode::OK, &format!("Connect {}", manifest.name))
         .with_facts(&facts(&visit, &manifest))
         .with_text("An AI agent will be able to use this account. Go on only if you asked for this yourself.")
-        .with_button("Continue", form_targets(&context.settings, &visit));
+        .with_buttons(form_targets(&context.settings, &visit));
     // The cookie is set before the button is pressed, so that both requests of a double click carry it.
     let cookie = cookie_or_new(&context.settings, &ticket, &headers);
     Ok((set_cookie(&context.settings, &ticket, &cookie, LIFE.as_secs()), page).into_response())
@@ -89,13 +89,23 @@ fn form_targets(settings: &Settings, visit: &Visit) -> FormTargets {
     }
 }
 
-async fn launch(State(context): State<Arc<Context>>, ticket: TicketPath, headers: HeaderMap) -> Result<Response, Stop> {
+async fn launch(
+    State(context): State<Arc<Context>>,
+    ticket: TicketPath,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+) -> Result<Response, Stop> {
     let ticket = read_ticket(ticket)?;
     // Another site must not press the button for a user who never saw the page.
     if headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin") {
         let page = Page::new(StatusCode::FORBIDDEN, "Open the link yourself")
             .with_text("Another site tried to start this for you. Nothing was connected.");
         return Ok(page.into_response());
+    }
+    if query.as_deref() == Some("cancel") {
+        let visit = browser::cancel(&context, &ticket).await?;
+        let delete_cookie = set_cookie(&context.settings, &ticket, "", 0);
+        return Ok((delete_cookie, ending(visit, &Err(SchemeError::Denied))).into_response());
     }
     let cookie = cookie_or_new(&context.settings, &ticket, &headers);
     let provider_url = browser::launch(&context, &ticket, &cookie).await?;
@@ -120,12 +130,16 @@ async fn finish(context: Arc<Context>, query: BTreeMap<String, String>, headers:
     let cookie = read_cookie(&context.settings, &oauth_state, &headers);
     let visit = browser::come_back(&context, &oauth_state, cookie).await?;
     let outcome = browser::exchange(&context, &visit, &query).await;
-    let response = match visit.plan.return_url {
-        Some(return_url) => back_to_application(return_url, &visit.connection.id, &outcome),
-        None => last_page(&outcome).into_response(),
-    };
     let delete_cookie = set_cookie(&context.settings, &oauth_state, "", 0);
-    Ok((delete_cookie, response).into_response())
+    Ok((delete_cookie, ending(visit, &outcome)).into_response())
+}
+
+/// Where the browser ends up, with the code that confirms the consent or the reason that there is none.
+fn ending(visit: Visit, outcome: &Result<String, SchemeError>) -> Response {
+    match visit.plan.return_url {
+        Some(return_url) => back_to_application(return_url, &visit.connection.id, outcome),
+        None => last_page(outcome).into_response(),
+    }
 }
 
 fn back_to_application(mut url: Url, connection_id: &str, outcome: &Result<String, SchemeError>) -> Response {
@@ -137,6 +151,12 @@ fn back_to_application(mut url: Url, connection_id: &str, outcome: &Result<Strin
     url.query_pairs_mut()
         .append_pair("connection_id", connection_id)
         .append_pair(name, value);
+    if let Err(cause) = outcome
+        && !matches!(cause, SchemeError::Denied)
+    {
+        url.query_pairs_mut()
+            .append_pair("error_description", &cause.to_string());
+    }
     redirect(&url)
 }
 

@@ -51,7 +51,7 @@ impl Approvals {
     /// The tenant's approvals for the connector, by name.
     pub(crate) async fn list(&self, tenant: &TenantId, connector: &Manifest) -> Result<Vec<Approval>, Error> {
         let stored = self.stored(tenant, connector).await?;
-        Ok(stored.values().map(approval_of).collect())
+        Ok(stored.values().map(Approval::from).collect())
     }
 
     /// What the connection's server offers now, by name.
@@ -85,7 +85,7 @@ impl Approvals {
         Ok(offered)
     }
 
-    /// Makes `wanted` the tenant's approvals for the connector.
+    /// Makes `wanted` the tenant's approvals for the connector, provided that they have `version` now, if one is given.
     ///
     /// What is approved already needs no server, so taking an approval back works while the server is down.
     pub(crate) async fn replace(
@@ -93,9 +93,14 @@ impl Approvals {
         tenant: &TenantId,
         connector: &Manifest,
         wanted: Vec<Approval>,
+        version: Option<&str>,
     ) -> Result<Vec<Approval>, ConnectionError> {
         let connector_id = &connector.id;
         check_list(&wanted)?;
+        let stored_version = match version {
+            Some(version) => Some(self.stored_version(tenant, connector, version).await?),
+            None => None,
+        };
         // The stored definitions are read twice, so that they take no memory while the turn is waited for.
         let needs_server = self.approved_already(tenant, connector, &wanted).await?.len() < wanted.len();
         let _turn = if needs_server {
@@ -113,15 +118,37 @@ impl Approvals {
         let tools: Vec<_> = found.into_values().collect();
         let store = &self.context.vault.store;
         match store
-            .replace_approvals(tenant, connector_id, &tools, MAX_APPROVED)
+            .replace_approvals(tenant, connector_id, &tools, MAX_APPROVED, stored_version.as_deref())
             .await?
         {
-            Replacement::Replaced => Ok(tools.iter().map(approval_of).collect()),
+            Replacement::Replaced => Ok(tools.iter().map(Approval::from).collect()),
             Replacement::NoConnector => Err(ConnectionError::NotFound("connector")),
+            Replacement::Overtaken => Err(ConnectionError::Overtaken),
             Replacement::Full => Err(ConnectionError::Conflict(
                 "approved: a tenant may have 2,000 approved tools, of 4,000,000 bytes in all; withdraw some first"
                     .into(),
             )),
+        }
+    }
+
+    /// The version that the store knows the approvals by, if they are `listed` under this one. A mask may make the two differ.
+    async fn stored_version(
+        &self,
+        tenant: &TenantId,
+        connector: &Manifest,
+        listed: &str,
+    ) -> Result<String, ConnectionError> {
+        let version = |tools: &[ApprovedTool]| Approval::version_of(&Vec::from_iter(tools.iter().map(Approval::from)));
+        let mut tools = self.context.vault.store.approvals(tenant, &connector.id).await?;
+        let stored = version(&tools);
+        let mask = connector.mask();
+        for tool in &mut tools {
+            apply_mask(mask.as_ref(), tool);
+        }
+        if version(&tools) == listed {
+            Ok(stored)
+        } else {
+            Err(ConnectionError::Overtaken)
         }
     }
 
@@ -342,10 +369,6 @@ fn approve(server: &dyn Server, connector_id: &str, offered: &Definition) -> Res
         definition,
         limits: ToolLimits::default(),
     })
-}
-
-fn approval_of(tool: &ApprovedTool) -> Approval {
-    Approval::new(&tool.definition.name, &tool.digest).with_limits(tool.limits)
 }
 
 fn not_connected(status: Status) -> ConnectionError {

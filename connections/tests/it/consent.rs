@@ -72,7 +72,7 @@ async fn the_launch_page_says_what_is_asked_as_text_and_spends_nothing() {
         ] {
             assert!(page.text.contains(shown), "{shown}");
         }
-        assert_eq!(page.text.matches("<button").count(), 1);
+        assert_eq!(page.text.matches("<button").count(), 2);
         let policy = page.header("content-security-policy");
         assert!(
             policy.starts_with("default-src 'none'") && policy.ends_with("frame-ancestors 'none'; form-action https:")
@@ -440,10 +440,33 @@ async fn a_denied_or_failed_consent_leaves_the_connection_as_it_was() {
             "https://app.test/done?tab=1&connection_id={}&error={error}",
             connection.id
         );
-        assert_eq!(replica.come_back(&launched, query).await.header("location"), expected);
+        let back = replica.come_back(&launched, query).await;
+        let location = back.header("location");
+        let (start, cause) = location.split_once("&error_description=").unwrap_or((&location, ""));
+        assert_eq!((start, cause.is_empty()), (&*expected, error == "access_denied"));
         assert_eq!(replica.come_back(&launched, "code=c").await.status, 410);
         assert_eq!(replica.search().await, "hush-access-1");
     }
+}
+
+#[tokio::test]
+async fn cancel_spends_the_link_and_returns_as_a_denial() {
+    let world = World::new();
+    let replica = world.replica();
+    let connection = replica.connect(json!({})).await;
+    let launch_url = replica.launch_url(&connection).await;
+    let cancel = format!("{launch_url}?cancel");
+    let from_elsewhere = replica
+        .browse("POST", &cancel, &[("sec-fetch-site", "cross-site")])
+        .await;
+    assert_eq!(from_elsewhere.status, 403);
+    let expected = format!(
+        "https://app.test/done?tab=1&connection_id={}&error=access_denied",
+        connection.id
+    );
+    assert_eq!(replica.browse("POST", &cancel, &[]).await.header("location"), expected);
+    assert_eq!(replica.browse("POST", &launch_url, &[]).await.status, 410);
+    assert_eq!(replica.search().await, "hush-access-1");
 }
 
 #[tokio::test]

@@ -44,6 +44,9 @@ pub trait CatalogStore: Send + Sync + 'static {
     /// same. The manifest's own `revision` is ignored.
     async fn save(&self, tenant: &TenantId, manifest: &Manifest) -> Result<Saved, Error>;
 
+    /// Like [`save`](Self::save), but only while the newest revision is `newest`. With 0, only if there is no such connector.
+    async fn save_after(&self, tenant: &TenantId, manifest: &Manifest, newest: u32) -> Result<Saved, Error>;
+
     /// Removes the tenant's own connector with all its revisions, tool approvals and registered clients.
     async fn delete(&self, tenant: &TenantId, id: &str) -> Result<Deleted, Error>;
 }
@@ -95,6 +98,8 @@ pub enum Saved {
     Created(Definition),
     /// The newest revision, this one, already said the same.
     Unchanged(Definition),
+    /// The newest revision is not the one that [`CatalogStore::save_after`] was given.
+    Overtaken,
     /// The id is new, and the tenant already has as many connectors as it may.
     Full {
         /// How many that is.

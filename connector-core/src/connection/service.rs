@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use secrecy::SecretString;
+use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use super::{ApprovedTool, Connection, ConnectionQuery};
 use crate::{Error, Subject, TenantId, catalog::ToolLimits, mcp::Definition};
@@ -93,6 +95,19 @@ pub trait ConnectionService: Send + Sync + 'static {
         connector_id: &str,
         approved: Vec<Approval>,
     ) -> Result<Vec<Approval>, ConnectionError>;
+
+    /// `approveConnectorTools` with `If-Match`: the same, but only while the approvals have this
+    /// [version](Approval::version_of).
+    ///
+    /// # Errors
+    /// As [`approve`](Self::approve), and `Overtaken` if they have another one.
+    async fn approve_after(
+        &self,
+        tenant: &TenantId,
+        connector_id: &str,
+        approved: Vec<Approval>,
+        version: &str,
+    ) -> Result<Vec<Approval>, ConnectionError>;
 }
 
 /// The body of `createConnection`.
@@ -160,6 +175,21 @@ impl Approval {
         self.limits = limits;
         self
     }
+
+    /// A text that differs between any two sets of approvals, whatever their order.
+    pub fn version_of(approvals: &[Self]) -> String {
+        let line = |approval: &Self| json!([approval.name, approval.digest, approval.limits]).to_string();
+        let mut lines: Vec<String> = approvals.iter().map(line).collect();
+        lines.sort();
+        let digest = Sha256::digest(lines.concat());
+        digest[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
+impl From<&ApprovedTool> for Approval {
+    fn from(tool: &ApprovedTool) -> Self {
+        Self::new(&tool.definition.name, &tool.digest).with_limits(tool.limits)
+    }
 }
 
 /// Why an operation failed. What it displays is safe to show to the tenant's backend.
@@ -174,6 +204,9 @@ pub enum ConnectionError {
     /// 409.
     #[error("{0}")]
     Conflict(String),
+    /// 412: someone else has changed the approvals.
+    #[error("the approvals have changed since they were read; read them again")]
+    Overtaken,
     /// 502: the connector's own servers failed. Any cause has been logged.
     #[error("{0}")]
     Upstream(String),

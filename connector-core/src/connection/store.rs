@@ -59,13 +59,15 @@ pub trait ConnectionStore: Send + Sync + 'static {
 
     /// Replaces all of the tenant's approvals for one connector with `tools`, which are all for that connector, unless
     /// [`Replacement`] gives a reason not to. Of two concurrent calls one wins whole. `max` is what the tenant may have
-    /// of all connectors together; concurrent calls must not pass it.
+    /// of all connectors together; concurrent calls must not pass it. `version` is the
+    /// [version](super::Approval::version_of) that the stored ones must have, if that matters.
     async fn replace_approvals(
         &self,
         tenant: &TenantId,
         connector_id: &str,
         tools: &[ApprovedTool],
         max: ApprovedSize,
+        version: Option<&str>,
     ) -> Result<Replacement, Error>;
 
     /// The state for this tenant and connector.
@@ -100,6 +102,8 @@ pub enum Replacement {
     Replaced,
     /// The tenant has no such connector.
     NoConnector,
+    /// The stored approvals have another version than the one that was given.
+    Overtaken,
     /// The tenant would have more than it may, and more than before. One that is over the limit can still withdraw.
     Full,
 }

@@ -87,6 +87,16 @@ impl Test {
         Self::All(vec![Self::NotNull, Self::Not(Box::new(self))])
     }
 
+    /// The slots of the values that it compares with.
+    pub(crate) fn slots(&self) -> Vec<Slot> {
+        match self {
+            Self::Compare(_, _, slot) => vec![*slot],
+            Self::Null(_) | Self::NotNull => Vec::new(),
+            Self::Not(test) => test.slots(),
+            Self::All(tests) | Self::Any(tests) => tests.iter().flat_map(Self::slots).collect(),
+        }
+    }
+
     /// Whether it compares the value with anything but by plain equality.
     pub(crate) fn has_other_than_equality(&self) -> bool {
         match self {

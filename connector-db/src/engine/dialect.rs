@@ -18,8 +18,8 @@ use crate::{
     time::Zone,
 };
 
-/// One engine. Each of the four parts is a file in its folder.
-pub(crate) trait Dialect: Catalog + Values + Syntax + Guarding + Send + Sync {}
+/// One engine. Each of the five parts is a file in its folder.
+pub(crate) trait Dialect: Catalog + Values + Syntax + Guarding + Standalone + Send + Sync {}
 
 /// What the engine says of its schemas and tables, and what an operator would say to it.
 #[async_trait]
@@ -273,4 +273,16 @@ pub(crate) trait Guarding {
 
     /// Whether the guard asks if each relation's key is still unique. If not, each row's parents are counted instead.
     fn guards_keys(&self) -> bool;
+}
+
+/// How a statement is written for an engineer to run in the engine's own client.
+pub(crate) trait Standalone {
+    /// The dialect to write it in. That client has none of the functions that we give an engine.
+    fn standalone(&self) -> &'static dyn Dialect;
+
+    /// A value, written out in place of its placeholder.
+    fn literal(&self, value: &Param) -> String;
+
+    /// The statement that puts a session into UTC, as our connections are.
+    fn utc_setting(&self) -> Option<&'static str>;
 }

@@ -18,7 +18,8 @@ mod url;
 pub(crate) use cell::{Cell, MAX_CELL, Param, Row};
 pub(crate) use connection::{Connection, Engine};
 pub(crate) use dialect::{
-    Catalog, Dialect, Division, Found, Grant, Guarding, IndexColumn, Nulls, Subqueries, Syntax, Typed, Values,
+    Catalog, Dialect, Division, Found, Grant, Guarding, IndexColumn, Nulls, Standalone, Subqueries, Syntax, Typed,
+    Values,
 };
 pub(crate) use guard::{Blank, Guard, Guarded, Occasion};
 pub(crate) use job::{Fault, Job, Locks, Sink, Statement, Traits, Witness};

@@ -30,7 +30,7 @@ pub(crate) fn for_url(
     };
     match scheme {
         #[cfg(feature = "sqlite")]
-        Scheme::Sqlite => Ok((&sqlite::Sqlite, Arc::new(sqlite::connection::Files::new(url, folder)?))),
+        Scheme::Sqlite => Ok((&sqlite::SQLITE, Arc::new(sqlite::connection::Files::new(url, folder)?))),
         #[cfg(not(feature = "sqlite"))]
         Scheme::Sqlite => Err(InvalidDatabase("this URL needs the cargo feature sqlite".into())),
         #[cfg(feature = "postgres")]

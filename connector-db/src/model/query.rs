@@ -15,6 +15,7 @@ pub struct Query {
     pub(crate) max_rows: usize,
     pub(crate) limits: Option<Limits>,
     pub(crate) describer: Option<String>,
+    pub(crate) asker: Option<String>,
 }
 
 impl Query {
@@ -25,6 +26,7 @@ impl Query {
             max_rows: Select::MAX_LIMIT,
             limits: None,
             describer: None,
+            asker: None,
         }
     }
 
@@ -51,6 +53,12 @@ impl Query {
     /// Names the tool that describes its tables, to which its description then points.
     pub fn described_by(mut self, tool: impl Into<String>) -> Self {
         self.describer = Some(tool.into());
+        self
+    }
+
+    /// Names the query tool, for the description of the tool that describes its tables.
+    pub fn asked_with(mut self, tool: impl Into<String>) -> Self {
+        self.asker = Some(tool.into());
         self
     }
 

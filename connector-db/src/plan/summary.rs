@@ -220,7 +220,23 @@ impl Plan {
         self.condition(check, "") + if is_optional { "  -- if given" } else { "" }
     }
 
-    /// A fixed text may be a secret from the environment, so it is written as `:fixed`.
+    /// A fixed text may be a secret from the environment, so it is written as `:fixed`, and the next one as `:fixed2`.
+    fn fixed(&self, wanted: &Json) -> String {
+        let mut earlier: Vec<&Json> = Vec::new();
+        for check in &self.graph.checks {
+            match &check.operand {
+                Operand::Constant(constant) if constant == wanted => break,
+                Operand::Constant(Json::Null | Json::Bool(_) | Json::Number(_)) => {}
+                Operand::Constant(constant) if !earlier.contains(&constant) => earlier.push(constant),
+                _ => {}
+            }
+        }
+        match earlier.len() {
+            0 => ":fixed".into(),
+            count => format!(":fixed{}", count + 1),
+        }
+    }
+
     fn condition(&self, check: CheckId, row: &str) -> String {
         let Check {
             value,
@@ -235,11 +251,11 @@ impl Plan {
             Operand::Caller(field) => format!(":{field}"),
             Operand::Constant(Json::Null) if *operator == Operator::IsNotNull => return format!("{left} IS NOT NULL"),
             Operand::Constant(Json::Null) => return format!("{left} IS {not}NULL"),
-            Operand::Constant(Json::Array(_)) if operator.is_about_sameness() => {
-                return format!("{left} {not}IN (:fixed)");
+            Operand::Constant(list @ Json::Array(_)) if operator.is_about_sameness() => {
+                return format!("{left} {not}IN ({})", self.fixed(list));
             }
             Operand::Constant(plain @ (Json::Bool(_) | Json::Number(_))) => plain.to_string(),
-            Operand::Constant(_) => ":fixed".into(),
+            Operand::Constant(text) => self.fixed(text),
         };
         format!("{left} {} {right}", operator.as_str())
     }

@@ -7,7 +7,11 @@ use std::{
 
 use connector_core::Error;
 
-use super::indexes::{self, plain};
+use super::{
+    Warning,
+    indexes::{self, plain},
+    warning::each_once,
+};
 use crate::{
     Column, Operator, Schema, Select, SetupError, Table,
     engine::Grant,
@@ -25,7 +29,7 @@ impl Schema {
     ///
     /// # Errors
     /// If the database cannot be reached.
-    pub async fn advice(&self, select: &Select) -> Result<Vec<String>, Error> {
+    pub async fn advice(&self, select: &Select) -> Result<Vec<Warning>, Error> {
         let Some(plan) = self.plan_if_it_fits(select).await? else {
             return Ok(Vec::new());
         };
@@ -93,24 +97,27 @@ impl Schema {
     }
 }
 
-pub(super) fn of_plan(source: &Source, plan: &Plan) -> Vec<String> {
+pub(super) fn of_plan(source: &Source, plan: &Plan) -> Vec<Warning> {
     let mut advice = indexes::of_plan(source.dialect, plan);
     if source.dialect.keeps_dates_loosely() {
         advice.extend(loose_dates(plan));
     }
-    for (table, columns) in read_by(plan) {
+    for assumed in &plan.assumptions.tables {
+        let ruled = &plan.graph[assumed.table];
+        let table = &ruled.table;
+        let mut advise = |text| advice.push(Warning::new(&ruled.name, text));
         if table.row_security && source.session.is_empty() {
-            advice.push(format!(
+            advise(format!(
                 "row-level security applies to {}, and the source has no `session`, so its policies may hide every row. \
                  Give the setting that they read, as in:\nsession: {{ app.tenant_id: {{ caller: tenant }} }}",
                 table.name
             ));
         }
-        for column in columns {
+        for column in &assumed.columns {
             if column.native.is_forbidden
                 && let Some(schema) = &column.native.schema
             {
-                advice.push(format!(
+                advise(format!(
                     "the account may not use the schema of the type of {}.{}, so filters and pages by it fail:\n\
                      GRANT USAGE ON SCHEMA \"{schema}\" TO the account;",
                     table.name, column.name
@@ -119,12 +126,6 @@ pub(super) fn of_plan(source: &Source, plan: &Plan) -> Vec<String> {
         }
     }
     advice
-}
-
-pub(super) fn each_once(mut lines: Vec<String>) -> Vec<String> {
-    let mut seen = HashSet::new();
-    lines.retain(|line| seen.insert(line.clone()));
-    lines
 }
 
 /// Each table that some plan uses, once, with the columns that any of them uses, in the table's order.
@@ -153,7 +154,7 @@ fn read_by(plan: &Plan) -> impl Iterator<Item = (&Table, &[Column])> {
 }
 
 /// Advice on the date columns that are sorted or filtered by what each value means, which no index serves.
-fn loose_dates(plan: &Plan) -> Vec<String> {
+fn loose_dates(plan: &Plan) -> Vec<Warning> {
     let mut values = Vec::new();
     for key in &plan.order {
         if let Node::Viewed(inner, Form::Rank) = &key.value.node {
@@ -173,11 +174,12 @@ fn loose_dates(plan: &Plan) -> Vec<String> {
         if value.of_type.kind.is_dated()
             && let Some(column) = value.own_column()
         {
-            advice.push(format!(
+            let text = format!(
                 "{table}.{column} may hold dates in any spelling, so no index serves it. If all are kept one way, say which \
                  among the `columns` of {table} in the source's `tables`:\n\
                  {column}: {{ stored: text }}    # or unix, unix_ms, julian"
-            ));
+            );
+            advice.push(Warning::new(table, text));
         }
     }
     advice

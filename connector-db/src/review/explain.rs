@@ -62,7 +62,7 @@ impl Schema {
         arguments: Map<String, Value>,
     ) -> Result<Vec<Explained>, SetupError> {
         let place = reader.place_of(caller).await?;
-        let job = reader.start(&place, caller, arguments, self.source.limits)?.job;
+        let job = reader.start(&place, caller, arguments, self.source.limits, None)?.job;
         let inspector = self.source.inspector(place);
         let prefix = self.source.dialect.explain_prefix();
         let cell = self.source.dialect.explain_cell();

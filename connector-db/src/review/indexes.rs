@@ -1,9 +1,10 @@
 //! Finds the indexes that a plan needs and its tables lack.
 
+use super::Warning;
 use crate::{
-    Index, Operator, Table,
+    Index, Operator,
     engine::{Dialect, IndexColumn},
-    plan::{Graph, Link, Node, Operand, Owner, Plan, Value},
+    plan::{Graph, Link, Node, Operand, Owner, Plan, Ruled, Value},
 };
 
 /// A column of an index or of an order, by its name.
@@ -15,7 +16,7 @@ struct Part<'a> {
 
 /// What one index has to serve.
 struct Need<'a> {
-    table: &'a Table,
+    ruled: &'a Ruled,
     /// The column that the index has to begin with, such as the tenant's.
     first: Option<&'a str>,
     /// The columns that have one value in all rows of a call, and so may stand anywhere before the order.
@@ -24,7 +25,7 @@ struct Need<'a> {
 }
 
 /// Advice on the indexes for a plan's tenant and order, for each parent on the way to the tenant, and for each way back.
-pub(super) fn of_plan(dialect: &dyn Dialect, plan: &Plan) -> Vec<String> {
+pub(super) fn of_plan(dialect: &dyn Dialect, plan: &Plan) -> Vec<Warning> {
     let graph = &plan.graph;
     let fixed = fixed_columns(plan);
     let mut order = order(dialect, plan);
@@ -33,7 +34,7 @@ pub(super) fn of_plan(dialect: &dyn Dialect, plan: &Plan) -> Vec<String> {
     while let Owner::Via(link) = ruled.rules[0].owner {
         let link = &graph[link];
         if !link.is_reverse {
-            let need = Need::of_column(&ruled.table, column_of(&link.columns[0].through));
+            let need = Need::of_column(ruled, column_of(&link.columns[0].through));
             advice.extend(need.advice(dialect, "the tenant"));
         }
         ruled = &graph[link.to];
@@ -42,9 +43,9 @@ pub(super) fn of_plan(dialect: &dyn Dialect, plan: &Plan) -> Vec<String> {
     }
     let need = match ruled.rules[0].owner {
         Owner::Column(check) | Owner::ColumnOrShared(check) => {
-            Some(Need::new(&ruled.table, column_of(&graph[check].value), fixed, order))
+            Some(Need::new(ruled, column_of(&graph[check].value), fixed, order))
         }
-        Owner::Placed => Some(Need::new(&ruled.table, None, fixed, order)),
+        Owner::Placed => Some(Need::new(ruled, None, fixed, order)),
         Owner::Via(_) | Owner::Shared | Owner::Nobody => None,
     };
     advice.extend(need.and_then(|need| need.advice(dialect, "the tenant")));
@@ -54,8 +55,8 @@ pub(super) fn of_plan(dialect: &dyn Dialect, plan: &Plan) -> Vec<String> {
 }
 
 /// Advice on an index that finds the rows which hold a link's reference.
-pub(super) fn way_back(dialect: &dyn Dialect, graph: &Graph, link: &Link) -> Option<String> {
-    let table = &graph[link.holder()].table;
+pub(super) fn way_back(dialect: &dyn Dialect, graph: &Graph, link: &Link) -> Option<Warning> {
+    let holder = &graph[link.holder()];
     let through = column_of(&link.columns[0].through);
     // The column may come second, after one that a rule or the tenant fixes.
     let has_it_early = |index: &Index| {
@@ -65,11 +66,11 @@ pub(super) fn way_back(dialect: &dyn Dialect, graph: &Graph, link: &Link) -> Opt
             .take(2)
             .any(|column| Some(column.as_str()) == through)
     };
-    if table.indexes.iter().any(has_it_early) {
+    if holder.table.indexes.iter().any(has_it_early) {
         return None;
     }
     let purpose = format!("the way there from {}", graph[link.parent()].name);
-    Need::of_column(table, through).advice(dialect, &purpose)
+    Need::of_column(holder, through).advice(dialect, &purpose)
 }
 
 /// A text with `_` for each character that would need quoting in a name.
@@ -78,15 +79,15 @@ pub(super) fn plain(text: &str) -> String {
 }
 
 impl<'a> Need<'a> {
-    fn of_column(table: &'a Table, first: Option<&'a str>) -> Self {
-        Self::new(table, first, Vec::new(), Vec::new())
+    fn of_column(ruled: &'a Ruled, first: Option<&'a str>) -> Self {
+        Self::new(ruled, first, Vec::new(), Vec::new())
     }
 
-    fn new(table: &'a Table, first: Option<&'a str>, fixed: Vec<&'a str>, mut order: Vec<Part<'a>>) -> Self {
-        let finds_one_row = first.is_some_and(|first| table.is_unique(first));
+    fn new(ruled: &'a Ruled, first: Option<&'a str>, fixed: Vec<&'a str>, mut order: Vec<Part<'a>>) -> Self {
+        let finds_one_row = first.is_some_and(|first| ruled.table.is_unique(first));
         order.retain(|part| !finds_one_row && Some(part.name) != first);
         Self {
-            table,
+            ruled,
             first,
             fixed,
             order,
@@ -94,8 +95,8 @@ impl<'a> Need<'a> {
     }
 
     /// The advice to make an index, unless one serves already. `purpose` says what the first column is there for.
-    fn advice(&self, dialect: &dyn Dialect, purpose: &str) -> Option<String> {
-        let table = self.table;
+    fn advice(&self, dialect: &dyn Dialect, purpose: &str) -> Option<Warning> {
+        let table = &self.ruled.table;
         let needs_none = table.is_view || (self.first.is_none() && self.order.is_empty());
         if needs_none || table.indexes.iter().any(|index| self.is_served_by(dialect, index)) {
             return None;
@@ -132,16 +133,17 @@ impl<'a> Need<'a> {
             (_, 1) => format!("{purpose} and the order"),
             _ => format!("{purpose} and the order, whose directions are mixed"),
         };
-        Some(format!(
+        let text = format!(
             "no index on {} serves {what}, so calls slow down as it grows:\n{sql}",
             table.name
-        ))
+        );
+        Some(Warning::new(&self.ruled.name, text))
     }
 
     /// Whether an index begins with the first column and, past the fixed ones, goes on with the order or its reverse.
     fn is_served_by(&self, dialect: &dyn Dialect, index: &Index) -> bool {
         let hidden_end = if dialect.indexes_end_with_key() {
-            self.table.primary_key()
+            self.ruled.table.primary_key()
         } else {
             &[]
         };

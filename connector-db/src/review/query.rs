@@ -2,7 +2,7 @@
 
 use connector_core::{CallerField, Flaws};
 
-use super::{advice, indexes};
+use super::{Warning, advice, indexes, warning::each_once};
 use crate::{
     Query, Schema, Select, SetupError, Tables,
     engine::Locks,
@@ -18,7 +18,7 @@ pub struct QueryReport {
     /// Each table that is left out in whole or in part, and why. The keys of the flaws start with `tables`.
     pub losses: Vec<(String, Flaws)>,
     /// What would make it faster or safer, as [`Schema::advice`] gives for a fixed tool.
-    pub advice: Vec<String>,
+    pub advice: Vec<Warning>,
 }
 
 impl Schema {
@@ -31,7 +31,7 @@ impl Schema {
         let survey = Survey::of(self, query, Locks::Wait)
             .await?
             .ok_or_else(SetupError::locked)?;
-        let mut advice: Vec<String> = survey
+        let mut advice: Vec<Warning> = survey
             .plans
             .iter()
             .flat_map(|plan| advice::of_plan(source, plan))
@@ -49,7 +49,7 @@ impl Schema {
             .map(|loss| (source.tables.name_at(loss.table).to_owned(), loss.flaws));
         Ok(QueryReport {
             losses: losses.collect(),
-            advice: advice::each_once(advice),
+            advice: each_once(advice),
         })
     }
 }
@@ -78,7 +78,7 @@ impl Tables {
         &self,
         (query, held): (&Query, &[String]),
         (select, scopes): (&Select, &[String]),
-    ) -> Vec<String> {
+    ) -> Vec<Warning> {
         let mut guards = Vec::new();
         for place in query.places(self) {
             let (name, table) = self.at(place);
@@ -91,16 +91,16 @@ impl Tables {
             }
             for scope in scopes {
                 if !held.contains(scope) && !table.scopes.contains(scope) {
-                    guards.push(format!("{name} with the scope {scope}"));
+                    guards.push(Warning::new(name, format!("{name} with the scope {scope}")));
                 }
             }
             for field in select.needs() {
                 if field != CallerField::Tenant && !self.goes_by(place, &field) {
-                    guards.push(format!("{name} with the caller's {field}"));
+                    guards.push(Warning::new(name, format!("{name} with the caller's {field}")));
                 }
             }
         }
-        advice::each_once(guards)
+        each_once(guards)
     }
 
     /// Whether some rule of the table at `place`, or of one that it depends on through `via`, is about this part of the caller.

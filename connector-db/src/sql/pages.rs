@@ -8,7 +8,7 @@ use super::{
     Builder, Tail, Template, all, any, comparison, constant,
     joined::Joined,
     pieces::{is_constant, only_if},
-    scoped::Approach,
+    scoped::{Approach, Row},
     slot, subquery,
     values::{GROUPS, Shield},
 };
@@ -53,6 +53,13 @@ enum Range {
     All,
     Values,
     Nulls,
+}
+
+/// The rows of a statement, in order, before anything is selected of them.
+struct Rows {
+    select: SelectStatement,
+    cells: Vec<Expr>,
+    root: Row,
 }
 
 struct SortKey {
@@ -103,6 +110,57 @@ impl Builder<'_> {
     /// It is `None` for a caller who can have no rows. That is answered without the engine, whose row-level policies may fail
     /// on such an id. A grand total still has its one row.
     fn statement(&self, range: Range, after: Option<&[Option<Slot>]>, also: Expr, limit: &Expr) -> Option<Template> {
+        let Rows {
+            mut select,
+            cells,
+            root,
+        } = self.rows(range, after, also, |joined| self.cells(joined))?;
+        // Once rows are grouped, the select list can no longer name the table's own row.
+        let own_row = if self.plan.grouping.is_none() {
+            Some(&root)
+        } else {
+            None
+        };
+        let guard = self.dialect.guard(&self.occasion(own_row));
+        if !is_constant(&guard.condition, true) {
+            select.and_where(guard.condition);
+        }
+        select.exprs(cells).exprs(guard.cells);
+        let tail = Tail {
+            limit: Some(limit.clone()),
+            offset: guard.offset,
+        };
+        Some(self.write(&select, &tail))
+    }
+
+    /// The call's rows as one statement without a limit, for a person to read and run. It has the same conditions and order as
+    /// the real ones. It shows the values as they are, under their names in the result, and has no guard.
+    pub(super) fn standalone(&self) -> Option<SelectStatement> {
+        let values = |joined: &mut Joined<'_>| {
+            let shown = self
+                .plan
+                .outputs
+                .iter()
+                .map(|output| &self.plan.cells[output.cell].value);
+            shown
+                .map(|value| self.value(value, &mut |path| joined.reach(path)))
+                .collect()
+        };
+        let Rows { mut select, cells, .. } =
+            self.rows(Range::All, self.shape.after.as_deref(), constant(true), values)?;
+        for (cell, output) in cells.into_iter().zip(&self.plan.outputs) {
+            select.expr_as(cell, output.name.clone());
+        }
+        Some(select)
+    }
+
+    fn rows(
+        &self,
+        range: Range,
+        after: Option<&[Option<Slot>]>,
+        also: Expr,
+        cells: impl FnOnce(&mut Joined<'_>) -> Vec<Expr>,
+    ) -> Option<Rows> {
         self.begin_statement();
         let mut joined = Joined::new(self);
         let grouping = self.plan.grouping.as_ref();
@@ -110,7 +168,7 @@ impl Builder<'_> {
         if is_constant(joined.root.is_seen(), false) && !is_grand_total {
             return None;
         }
-        let cells = self.cells(&mut joined);
+        let cells = cells(&mut joined);
         let mut keys = self.sort_keys(&mut joined);
         let shield = self.shield_of_order(&mut joined);
         let paging = self.paging(range, &mut keys, after, shield);
@@ -130,21 +188,10 @@ impl Builder<'_> {
                     .take()
             }
         };
-        // Once rows are grouped, the select list can no longer name the table's own row.
-        let own_row = if grouping.is_none() { Some(&root) } else { None };
-        let guard = self.dialect.guard(&self.occasion(own_row));
-        if !is_constant(&guard.condition, true) {
-            select.and_where(guard.condition);
-        }
-        select.exprs(cells).exprs(guard.cells);
         for key in keys {
             self.order_by(&mut select, key);
         }
-        let tail = Tail {
-            limit: Some(limit.clone()),
-            offset: guard.offset,
-        };
-        Some(self.write(&select, &tail))
+        Some(Rows { select, cells, root })
     }
 
     fn cells(&self, joined: &mut Joined<'_>) -> Vec<Expr> {

@@ -15,10 +15,11 @@ use crate::{
 /// A statement that waits for the values of a call.
 pub(crate) struct Template {
     pub(crate) text: Arc<str>,
-    bindings: Vec<Binding>,
+    pub(super) bindings: Vec<Binding>,
 }
 
-enum Binding {
+/// Where the value of a placeholder comes from.
+pub(super) enum Binding {
     Slot(usize),
     /// A text of our own or of the config's, such as a name that a guard asks for.
     Constant(String),

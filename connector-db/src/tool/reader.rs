@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use connector_core::{Call, Caller, CallerField, Error, ErrorKind, Handler, Limits, async_trait, lock};
+use connector_core::{Call, Caller, CallerField, Error, ErrorKind, Handler, Inspection, Limits, async_trait, lock};
 use serde_json::{Map, Value, json};
 
 use super::{probe, query::Allowance};
@@ -18,12 +18,12 @@ use crate::{
     cursor::{self, Cursor},
     engine::{Fault, Job, Locks, Row, Traits},
     model::Mapper,
-    page::Page,
+    page::{self, Page},
     place::{Occupancy, Place},
     plan::{Operand, Owner, Plan, Sortings},
     schema::Doubts,
     source::{PlanId, Source, StatementKey},
-    sql::{Builder, Prepared},
+    sql::{Builder, Prepared, Spelled},
     time::{Clock, Zone},
 };
 
@@ -87,8 +87,14 @@ pub(super) enum Purpose {
 impl Handler for Reader {
     async fn run(&self, call: &Call<'_>) -> Result<String, Error> {
         let place = self.place_of(call.caller()).await?;
-        self.page(&place, call.caller(), call.arguments().clone(), call.limits())
-            .await
+        self.page(
+            &place,
+            call.caller(),
+            call.arguments().clone(),
+            call.limits(),
+            call.inspection(),
+        )
+        .await
     }
 }
 
@@ -159,14 +165,28 @@ impl Reader {
         caller: &Caller,
         arguments: Map<String, Value>,
         limits: Limits,
+        inspection: Option<&Inspection>,
     ) -> Result<String, Error> {
+        let mut started = self.start(place, caller, arguments, limits, inspection)?;
+        let spelled = started.spelled.take();
+        let max_rows = started.max_rows;
+        let result = self.read(place, caller, started, limits).await;
+        if let (Some(inspection), Some(spelled)) = (inspection, spelled) {
+            let rows = result.as_deref().ok().and_then(page::rows_before_more);
+            inspection.record_statement(spelled.with_limit(rows.unwrap_or(max_rows)));
+        }
+        result
+    }
+
+    async fn read(&self, place: &Place, caller: &Caller, started: Started, limits: Limits) -> Result<String, Error> {
         let source = &self.origin.source;
         let Started {
             mut job,
             values,
             max_rows,
             clock,
-        } = self.start(place, caller, arguments, limits)?;
+            ..
+        } = started;
         let zone = self.is_zoned.then_some(&clock.zone);
         let mut page = Page::new(&self.plan, source.dialect, zone, max_rows, limits.max_bytes());
         // With no rows to read, the guard is still asked whether that is so under today's schema.
@@ -194,6 +214,7 @@ impl Reader {
         caller: &Caller,
         mut arguments: Map<String, Value>,
         limits: Limits,
+        inspection: Option<&Inspection>,
     ) -> Result<Started, Error> {
         let source = &self.origin.source;
         let asked_rows = arguments.remove("limit").and_then(|limit| limit.as_f64());
@@ -217,6 +238,11 @@ impl Reader {
             site: place.site.clone(),
         };
         let (shape, params) = Shape::of(&self.plan, source.dialect, request)?;
+        let spelled = inspection.map(|inspection| {
+            let sample = self.origin.sample.site.schema.as_deref();
+            let builder = Builder::new(source.dialect.standalone(), &self.plan, &shape, sample);
+            builder.spelled(&params, &source.session, caller, inspection)
+        });
         let may_be_kept = self.listed(caller, &values) + shape.words.len() <= MAX_KEPT_VALUES;
         let (prepared, is_kept) = self.prepared(shape, caller, may_be_kept)?;
         let mut session = Vec::new();
@@ -240,6 +266,7 @@ impl Reader {
             values,
             max_rows,
             clock,
+            spelled,
         })
     }
 
@@ -413,6 +440,8 @@ pub(crate) struct Started {
     values: Map<String, Value>,
     max_rows: usize,
     clock: Clock,
+    /// Only for a call that is inspected.
+    spelled: Option<Spelled>,
 }
 
 /// Text that changes whenever a cursor of the tool would come to mean something else.

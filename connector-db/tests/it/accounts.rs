@@ -32,7 +32,7 @@ async fn answers(db: &Fixture, fixed: &Select) -> Vec<Value> {
     let schema = db.database.schema();
     let report = schema.query_report(&Query::all()).await.unwrap();
     assert!(report.losses.is_empty(), "{report:?}");
-    answers.push(json!(report.advice));
+    answers.push(json!(crate::fixture::texts(&report.advice)));
     answers.push(json!(schema.findings(&[fixed]).await.unwrap()));
     answers
 }

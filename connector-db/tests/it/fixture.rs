@@ -1,7 +1,7 @@
 //! A schema of one test's own, on any engine.
 
 use connector_core::{Caller, Claims, Error, Record, Tool, Toolbox, Tools};
-use connector_db::{Builder, Database, Select, TableRules, Tables, Tenant};
+use connector_db::{Builder, Database, Select, TableRules, Tables, Tenant, Warning};
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection, Row, SqliteConnection, raw_sql};
 use tempfile::TempDir;
@@ -237,4 +237,8 @@ impl Reader {
             .map(|row| row["id"].as_i64().unwrap())
             .collect()
     }
+}
+
+pub(crate) fn texts(warnings: &[Warning]) -> Vec<String> {
+    warnings.iter().map(Warning::to_string).collect()
 }

@@ -4,7 +4,7 @@ use connector_core::CallerField;
 use connector_db::{Aggregate, Field, Filter, Operator, Relation, Rule, Select, Stored, Tables, Tenant};
 use serde_json::{Value, json};
 
-use crate::fixture::{Engine, Fixture, user};
+use crate::fixture::{Engine, Fixture, texts, user};
 
 on_every_engine!(
     the_tenant_s_index_serves_a_page_a_path_and_a_rule_at_a_million_rows,
@@ -179,16 +179,16 @@ async fn an_order_of_mixed_directions_gets_its_index_named(db: Fixture) {
             .advice(&select.clone().order_by("b desc".into()))
             .await
             .unwrap(),
-        [""; 0]
+        []
     );
     let mixed = select.order_by("b".into());
-    let advice = db.database.schema().advice(&mixed).await.unwrap().concat();
+    let advice = texts(&db.database.schema().advice(&mixed).await.unwrap()).concat();
     assert!(
         advice.contains("directions are mixed") && advice.contains(" DESC, "),
         "{advice}"
     );
     db.sql(advice.lines().last().unwrap()).await;
-    assert_eq!(db.database.schema().advice(&mixed).await.unwrap(), [""; 0]);
+    assert_eq!(db.database.schema().advice(&mixed).await.unwrap(), []);
 
     let dated = db
         .database
@@ -197,7 +197,7 @@ async fn an_order_of_mixed_directions_gets_its_index_named(db: Fixture) {
         .await
         .unwrap();
     assert_eq!(
-        dated.concat().contains("at: { stored: text }"),
+        texts(&dated).concat().contains("at: { stored: text }"),
         db.engine == Engine::Sqlite
     );
 }

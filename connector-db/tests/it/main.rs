@@ -49,6 +49,7 @@ mod fuzz;
 mod fuzz_queries;
 mod golden;
 mod indexes;
+mod inspection;
 mod oddities;
 mod paging;
 mod placement;

@@ -1,6 +1,6 @@
 //! What a reviewer is told of the rules and of the rows.
 
-use connector_db::{Finding, Lookup, LookupTenant, Relation, Select, Tables};
+use connector_db::{Finding, Lookup, LookupTenant, Relation, Select, TableReport, Tables};
 
 use crate::{desk, fixture::Fixture};
 
@@ -29,6 +29,16 @@ async fn the_report_says_who_sees_what_and_what_may_be_forgotten(mut db: Fixture
         "via one of its memberships, then account_users.account_id"
     );
 
+    let kinds = |table: &TableReport| {
+        let audience = &table.audience;
+        (audience.is_shared, audience.is_per_user, audience.is_scoped)
+    };
+    assert_eq!([conversations, messages].map(kinds), [(false, true, false); 2]);
+    assert_eq!(
+        [contacts, users].map(kinds),
+        [(false, false, false), (true, false, false)]
+    );
+
     // One points at conversations by a relation, and the other by a foreign key alone.
     let related = db
         .rules("inbox_members", "user_id")
@@ -41,7 +51,11 @@ async fn the_report_says_who_sees_what_and_what_may_be_forgotten(mut db: Fixture
     );
     let report = db.database.schema().report(&[], &|_| true).await.unwrap();
     assert_eq!(
-        report.warnings.iter().map(|warning| &warning[..29]).collect::<Vec<_>>(),
+        report
+            .warnings
+            .iter()
+            .map(|warning| &warning.text[..29])
+            .collect::<Vec<_>>(),
         ["related points at conversatio", "keyed points at conversations"]
     );
     assert_eq!(

@@ -299,7 +299,7 @@ async fn the_report_spells_out_rules_and_finds_a_lost_shard_and_a_reference_by_i
         report.tables[0].visible,
         [r#"anyone of the tenant, where team = "red" and code = a fixed value"#]
     );
-    assert!(report.warnings.concat().starts_with("ratings points at threads"));
+    assert!(report.warnings[0].text.starts_with("ratings points at threads"));
     assert!(
         report
             .flaws

@@ -3,7 +3,7 @@
 use connector_db::{Database, Filter, Operator, Parent, Select, SetupError};
 use serde_json::json;
 
-use crate::fixture::{Engine, Fixture, caller};
+use crate::fixture::{Engine, Fixture, caller, texts};
 
 on_every_engine!(
     awkward_names_work,
@@ -129,13 +129,9 @@ async fn the_schema_gives_keys_types_and_advice(db: Fixture) {
         schema.reader_sql(&[&select], "a").await.unwrap().is_some(),
         db.engine != Engine::Sqlite
     );
-    db.sql(advice[0].lines().last().unwrap()).await;
+    db.sql(advice[0].text.lines().last().unwrap()).await;
     assert!(
-        !db.database
-            .schema()
-            .advice(&select)
-            .await
-            .unwrap()
+        !texts(&db.database.schema().advice(&select).await.unwrap())
             .concat()
             .contains("CREATE INDEX")
     );
@@ -162,12 +158,13 @@ async fn the_advised_index_can_be_made_on_long_text(db: Fixture) {
             .order_by("title".into());
         db.sql(
             db.database.schema().advice(&select).await.unwrap()[0]
+                .text
                 .lines()
                 .last()
                 .unwrap(),
         )
         .await;
-        assert_eq!(db.database.schema().advice(&select).await.unwrap(), [""; 0]);
+        assert_eq!(db.database.schema().advice(&select).await.unwrap(), []);
     }
 }
 

@@ -24,8 +24,10 @@ use std::{
     io::{self, Read},
     ops::Deref,
     path::{Path, PathBuf},
+    sync::OnceLock,
 };
 
+use aws_lc_rs::digest::{SHA256, digest};
 use catalog_store::{InvalidLocation, Location};
 use connector_core::Flaws;
 use findings::Findings;
@@ -57,6 +59,7 @@ pub(crate) struct Config {
     findings: Findings,
     /// Before its variables were filled in.
     written: String,
+    version: OnceLock<String>,
 }
 
 /// One thing that is wrong with a config.
@@ -108,6 +111,7 @@ impl Config {
             tree,
             findings,
             written: text.into(),
+            version: OnceLock::new(),
         };
         if let Err(error) = config.store() {
             config.findings.add("store", error);
@@ -178,6 +182,14 @@ impl Config {
     /// Whether the file itself has this text. Text that it lacks came from the environment, and may be a secret.
     pub(crate) fn spells_out(&self, text: &str) -> bool {
         self.written.contains(text)
+    }
+
+    /// A digest of the file as it is written. It is the same on each replica that has the same file.
+    pub(crate) fn version(&self) -> &str {
+        self.version.get_or_init(|| {
+            let digest = digest(&SHA256, self.written.as_bytes());
+            digest.as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+        })
     }
 
     pub(crate) fn has_no_keys(&self) -> bool {

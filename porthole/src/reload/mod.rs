@@ -64,9 +64,15 @@ pub(crate) async fn follow(app: Arc<App>, mut watch: Watch, asked: Arc<Notify>) 
         let config = app.loaded.load().config.clone();
         let seen = watch.next(&config, &asked).await;
         match reload(&app, || Stamps::of(&config) == seen).await {
-            Ok(Reload::Applied) => tracing::info!("the config was reloaded"),
+            Ok(Reload::Applied) => {
+                app.reload_failure.store(None);
+                tracing::info!("the config was reloaded");
+            }
             Ok(Reload::StillChanging) => continue,
-            Err(failure) => tracing::error!("the config was not reloaded, and the old one stays in force:\n{failure}"),
+            Err(failure) => {
+                app.reload_failure.store(Some(Arc::new(failure.to_string())));
+                tracing::error!("the config was not reloaded, and the old one stays in force:\n{failure}");
+            }
         }
         watch.done(seen);
     }

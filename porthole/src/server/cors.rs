@@ -16,7 +16,7 @@ use crate::config::Config;
 
 const METHODS: HeaderValue = HeaderValue::from_static("GET, POST, PUT, PATCH, DELETE");
 /// An MCP client finds out from `WWW-Authenticate` where to sign in.
-const EXPOSED: HeaderValue = HeaderValue::from_static("WWW-Authenticate, Retry-After, X-Request-Id");
+const EXPOSED: HeaderValue = HeaderValue::from_static("WWW-Authenticate, Retry-After, X-Request-Id, ETag");
 /// In seconds. It can be long, since the origin is checked again on each request.
 const MAX_AGE: HeaderValue = HeaderValue::from_static("7200");
 

@@ -118,6 +118,7 @@ impl Site {
         }
         // A router that we are mounted in leaves its own path and parameters here, and ours would be mixed up with them.
         request.extensions_mut().clear();
+        request.extensions_mut().insert(request_id.clone());
         let only_reads = request.method() == Method::GET;
         let mut router = self.router.get_or_init(|| self.new_router()).clone();
         let Ok(response) = router.call(request).instrument(span(request_id)).await;

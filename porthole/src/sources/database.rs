@@ -66,7 +66,9 @@ pub(super) fn read(draft: &Draft<'_>, tool: &config::Tool, flaws: &mut Flaws) ->
         }
         config::Tool::Describe(tool) => {
             let described = described(draft, tool, flaws)?;
-            Some(Read::Describe(query(described).limits(draft.limits)))
+            Some(Read::Describe(
+                query(described).asked_with(&tool.describe).limits(draft.limits),
+            ))
         }
         config::Tool::Http(_) | config::Tool::Mcp(_) => None,
     }

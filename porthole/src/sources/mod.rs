@@ -12,6 +12,7 @@ mod openapi;
 mod read;
 mod source;
 mod tables;
+mod trial;
 
 pub(crate) use draft::limits;
 pub(crate) use loaded::{Loaded, open};
@@ -20,3 +21,4 @@ pub(crate) use mcp::{discover, live_definitions, read_lock, try_tools};
 pub(crate) use network::{Destination, client, guarded};
 pub(crate) use openapi::Documents;
 pub(crate) use source::{Source, close};
+pub(crate) use trial::try_fixed_tool;

@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    path::{Path, PathBuf},
     process::Command,
     sync::{Arc, OnceLock},
 };
@@ -57,16 +58,16 @@ async fn every_console_file_is_served_without_a_token_under_a_strict_policy() {
     let project = Project::shop("").await;
     let server = project.serve().await;
     let folder = xtask::root().join("porthole/console");
-    for file in fs::read_dir(folder).unwrap().map(Result::unwrap) {
-        let path = match file.file_name().to_str().unwrap() {
-            "tsconfig.json" => continue,
+    for file in files_in(&folder) {
+        let path = match file.strip_prefix(&folder).unwrap().to_str().unwrap() {
+            "tsconfig.json" | "vendor/preact.d.ts" => continue,
             "index.html" => "/console".into(),
             name => format!("/console/{name}"),
         };
         let answer = server.get(&path).await;
         assert_eq!(
             (answer.status, answer.text),
-            (200, fs::read_to_string(file.path()).unwrap()),
+            (200, fs::read_to_string(file).unwrap()),
             "{path}"
         );
         let policy = answer.headers["content-security-policy"].to_str().unwrap();
@@ -126,6 +127,59 @@ async fn the_console_runs_connects_and_approves_tools_under_a_path_prefix() {
         "agent": project.token("acme --subject zoë --scope audit"),
     });
     browse("tour.mjs", settings).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Node and Chromium: run cargo xtask integration"]
+async fn the_console_shows_nothing_stale_of_tokens_configs_and_results() {
+    browse_own_server("truth.mjs", Value::Null).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Node and Chromium: run cargo xtask integration"]
+async fn the_console_loses_and_restores_no_connector_or_approval() {
+    browse_own_server("catalog.mjs", Value::Null).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Node and Chromium: run cargo xtask integration"]
+async fn the_console_draws_the_tables_and_their_rules() {
+    browse_own_server("tables.mjs", Value::Null).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Node, Chromium and PostgreSQL: run cargo xtask integration"]
+async fn the_console_explores_postgres_with_an_identity_provider_s_tokens_under_a_path_prefix() {
+    let url = provided("POSTGRES_URL");
+    let schema = format!("explore_{:x}", fastrand::u64(..));
+    let rows = fs::read_to_string(xtask::root().join("interop/console/desk.sql")).unwrap();
+    sql(
+        &url,
+        &format!("CREATE SCHEMA {schema}; SET search_path = {schema}; {rows}"),
+    )
+    .await;
+    browse_own_server("explore.mjs", json!(format!("{url}?schema={schema}"))).await;
+    sql(&url, &format!("DROP SCHEMA {schema} CASCADE")).await;
+}
+
+/// Runs a script that starts, stops and configures the binary by itself, in an empty folder.
+async fn browse_own_server(script: &str, database: Value) {
+    let project = Project::new("");
+    let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let settings = json!({
+        "binary": env!("CARGO_BIN_EXE_porthole"),
+        "folder": project.path(""),
+        "tls": { "cert": issued.cert.pem(), "key": issued.signing_key.serialize_pem() },
+        "database": database,
+    });
+    browse(script, settings).await;
+}
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths
+        .flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] })
+        .collect()
 }
 
 /// Runs a script of `interop/console`, which fails if one of its assertions does.

@@ -21,6 +21,7 @@ mod init;
 mod init_doubts;
 mod init_tables;
 mod init_upstreams;
+mod inspection;
 mod library;
 mod manual;
 mod operations;

@@ -3,6 +3,7 @@
 mod catalog;
 pub(super) mod connection;
 mod guard;
+mod standalone;
 mod syntax;
 mod values;
 

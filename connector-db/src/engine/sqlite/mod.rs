@@ -8,16 +8,26 @@ mod file;
 mod functions;
 mod guard;
 mod log;
+mod standalone;
 mod syntax;
+mod templates;
 mod turns;
 mod values;
 
 use sea_query::Expr;
+use templates::Functions;
 
 use super::Dialect;
 use crate::sql::{Marks, fill};
 
-pub(super) struct Sqlite;
+pub(super) struct Sqlite {
+    functions: Functions,
+}
+
+/// The dialect of our own connections.
+pub(super) const SQLITE: Sqlite = Sqlite {
+    functions: Functions::Ours,
+};
 
 impl Dialect for Sqlite {}
 

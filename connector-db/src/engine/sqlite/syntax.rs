@@ -2,12 +2,12 @@
 
 use sea_query::{Expr, ExprTrait, SelectStatement, SqliteQueryBuilder};
 
-use super::{MAX_VALUE, Sqlite, catalog::UNTYPED, functions::name_of, sql, values::BOOLEANS};
+use super::{MAX_VALUE, Sqlite, catalog::UNTYPED, sql, templates::Functions, values::BOOLEANS};
 use crate::{
     Kind, Operator, Stored,
     bind::{Slot, SlotKind},
     engine::{MAX_CELL, Nulls, Subqueries, Syntax, Typed, quoting::json_path},
-    model::{Function, Part, Sign, Summary},
+    model::{Part, Sign, Summary},
     plan::Form,
     schema::Type,
     sql::{Tail, Writer, comparison, slot},
@@ -49,7 +49,7 @@ impl Syntax for Sqlite {
             }
             Kind::Integer { .. } => "+$1".into(),
             Kind::Time { .. } => "strftime('%H:%M:%f', $1)".into(),
-            _ => "porthole_instant($1)".into(),
+            _ => self.functions.instant(),
         };
         let template = match form {
             Form::Plain | Form::Raw | Form::Unicode => return value.clone(),
@@ -79,7 +79,7 @@ impl Syntax for Sqlite {
             format!("(SELECT json_group_array(json_array(fullkey, type, atom) ORDER BY fullkey) FROM json_tree({of}))")
         };
         let template = match of_type.kind {
-            _ if operator.matches_text() => format!("porthole_has(CAST($1 AS TEXT), $2, '{}')", operator.as_str()),
+            _ if operator.matches_text() => self.functions.has(operator),
             // The same document, whatever its spacing and its order of keys.
             Kind::Json => format!(
                 "CASE WHEN json_valid($1) THEN {} = {} ELSE 0 END",
@@ -125,7 +125,8 @@ impl Syntax for Sqlite {
     fn readable(&self, Typed(column, of_type): Typed<'_>, _: bool) -> Option<Expr> {
         let can_be_huge = matches!(of_type.kind, Kind::Text | Kind::Json | Kind::Bytes | Kind::Any);
         let template = format!("coalesce(octet_length($1), 0) < {}", MAX_VALUE - 1_000);
-        can_be_huge.then(|| sql(&template, &[column]))
+        // Only our own connections refuse to load a huge value.
+        (can_be_huge && self.functions == Functions::Ours).then(|| sql(&template, &[column]))
     }
 
     fn tells_unreadable_exactly(&self) -> bool {
@@ -133,7 +134,7 @@ impl Syntax for Sqlite {
     }
 
     fn stored(&self, raw: &Expr, stored: Stored, kind: &Kind) -> Expr {
-        let time = sql(&format!("porthole_stored($1, '{}')", name_of(stored)), &[raw]);
+        let time = sql(&self.functions.stored(stored), &[raw]);
         if *kind == Kind::Date {
             self.part(&time, Part::Day)
         } else {
@@ -161,10 +162,10 @@ impl Syntax for Sqlite {
 
     fn rounded(&self, decimal: Expr, sign: Sign) -> Expr {
         let template = match sign {
-            Sign::Add | Sign::Subtract => "porthole_round($1, 10)",
-            _ => "porthole_round($1)",
+            Sign::Add | Sign::Subtract => self.functions.rounded_sum("$1"),
+            _ => self.functions.rounded_product("$1"),
         };
-        sql(template, &[&decimal])
+        sql(&template, &[&decimal])
     }
 
     fn local(&self, time: &Expr, zone: &Zone) -> Expr {
@@ -172,17 +173,15 @@ impl Syntax for Sqlite {
     }
 
     fn micros(&self, time: &Expr) -> Expr {
-        sql("porthole_micros($1)", &[time])
+        sql(self.functions.micros(), &[time])
     }
 
     fn part(&self, time: &Expr, part: Part) -> Expr {
-        let part = Function::Part(part).name();
-        sql(&format!("porthole_part($1, '{part}')"), &[time])
+        sql(&self.functions.part(part, None), &[time])
     }
 
     fn part_of_stored(&self, raw: &Expr, stored: Stored, part: Part) -> Expr {
-        let part = Function::Part(part).name();
-        sql(&format!("porthole_part($1, '{part}', '{}')", name_of(stored)), &[raw])
+        sql(&self.functions.part(part, Some(stored)), &[raw])
     }
 
     fn period_start(&self, _: &Expr, _: Part) -> Option<Expr> {
@@ -198,15 +197,17 @@ impl Syntax for Sqlite {
     }
 
     fn total(&self, summary: Option<Summary>, Typed(value, of_type): Typed<'_>) -> Expr {
+        let functions = self.functions;
+        let of_decimals = functions.rounded_sum(functions.sum());
         let template = match (summary, &of_type.kind) {
-            (Some(Summary::Sum), Kind::Decimal) => "porthole_round(porthole_sum($1), 10)",
-            (Some(Summary::Sum), _) => "porthole_sum($1)",
+            (Some(Summary::Sum), Kind::Decimal) => &of_decimals,
+            (Some(Summary::Sum), _) => functions.sum(),
             (Some(Summary::Avg), Kind::Decimal) => {
-                "porthole_round(porthole_round(porthole_sum($1), 10) * 1.0 / count($1))"
+                &functions.rounded_product(&format!("{of_decimals} * 1.0 / count($1)"))
             }
             (Some(Summary::Avg), _) => "avg($1)",
-            (Some(Summary::Min), kind) if kind.is_dated() => "min(porthole_moment($1))",
-            (Some(Summary::Max), kind) if kind.is_dated() => "max(porthole_moment($1))",
+            (Some(Summary::Min), kind) if kind.is_dated() => &format!("min({})", functions.moment()),
+            (Some(Summary::Max), kind) if kind.is_dated() => &format!("max({})", functions.moment()),
             (Some(Summary::Max), _) => "max($1)",
             _ => "min($1)",
         };

@@ -70,7 +70,9 @@ impl Handler for Asker {
         tables.sort();
         call.record_tables(tables);
         let place = reader.place_of(call.caller()).await?;
-        reader.page(&place, call.caller(), arguments, call.limits()).await
+        reader
+            .page(&place, call.caller(), arguments, call.limits(), call.inspection())
+            .await
     }
 
     fn description_for(&self, caller: &Caller) -> Option<String> {

@@ -18,9 +18,8 @@ use crate::{
     time::Clock,
 };
 
-const DESCRIPTION: &str = "Describes the tables that this user can query. Without arguments it lists them, with the \
-    time now. With `tables` it gives their columns, types, labels, relations and totals, \
-    and with `search` it finds those by word.";
+const USAGE: &str = "Without arguments it lists them, with the time now. With `tables` it gives their columns, types, \
+    labels, relations and totals, and with `search` it finds those by word.";
 const MAX_TABLES: usize = 50;
 const MAX_WORDS: usize = 16;
 /// The bytes that a result keeps free for all that is not a table.
@@ -41,12 +40,11 @@ pub(in crate::tool) async fn describe_tool(
         source: schema.source.clone(),
         offer: survey.offer,
     };
-    let tool = Tool::new(
-        name,
-        after_authors_text(description, DESCRIPTION),
-        input_schema(),
-        describer,
-    );
+    let ours = match &query.asker {
+        Some(asker) => format!("Describes the tables that this user can query with `{asker}`. {USAGE}"),
+        None => format!("Describes the tables that this user can query. {USAGE}"),
+    };
+    let tool = Tool::new(name, after_authors_text(description, &ours), input_schema(), describer);
     let tool = tool.map_err(|error| SetupError::flawed("describe", error))?;
     Ok(Some(tool.with_summary(
         "The names that the caller can use in the query tool, and no rows.",

@@ -288,7 +288,9 @@ async fn a_guard_that_only_a_fixed_tool_has_is_named() {
     let tables = desk::tables(&db);
     let billing = ["billing".to_owned()];
     let mine = |table: &str| Select::of(table).condition("id", connector_core::CallerField::Subject);
-    let passed = |query, held, select, scopes| tables.guards_passed_by((&query, held), (&select, scopes));
+    let passed = |query, held, select, scopes| {
+        crate::fixture::texts(&tables.guards_passed_by((&query, held), (&select, scopes)))
+    };
     assert_eq!(
         passed(Query::all(), &[], Select::of("contacts"), &billing),
         ["contacts with the scope billing"]

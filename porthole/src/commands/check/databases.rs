@@ -7,6 +7,7 @@ use futures_util::future::join_all;
 use super::outcome::{Of, Outcome};
 use crate::{
     config::{self, Config},
+    review::Review,
     sources::{Loaded, Loader},
 };
 
@@ -58,87 +59,16 @@ impl Database<'_> {
                 outcome.add_errors(why);
             }
         }
-        self.warn_of_passed_guards(outcome);
-
-        let selects = self.loader.selects();
-        let report = self
-            .schema
-            .report(&selects, &|text| self.config.spells_out(text))
-            .await?;
-        let all_fits = misfits.is_empty() && report.flaws.is_empty();
-        flaws.add_below(&format!("sources.{}", self.name), report.flaws);
-        for table in report.tables {
+        let review = Review::of(self.config, self.name, self.loader, &self.schema).await?;
+        flaws.add_below(&format!("sources.{}", self.name), review.flaws);
+        for table in review.tables {
             outcome.tables.push(Of::new(self.name, table));
         }
-        for warning in &report.warnings {
-            outcome.warn(self.name, warning);
+        for remark in review.remarks {
+            outcome.warn(self.name, remark.text);
         }
-        if !all_fits {
-            return Ok(());
-        }
-
-        self.review_tools(flaws, outcome).await?;
-        self.warn_if_writable(&selects, outcome).await?;
-        if rows == Rows::Read {
-            self.review_rows(&selects, outcome).await?;
-        }
-        Ok(())
-    }
-
-    /// Warns where a fixed tool guards a table, and a query tool reads it without that guard.
-    fn warn_of_passed_guards(&self, outcome: &mut Outcome) {
-        let scopes = |tool: &str| {
-            self.config
-                .tools
-                .get(tool)
-                .map(config::Tool::scopes)
-                .unwrap_or_default()
-        };
-        let tables = self.loader.database.tables();
-        for asker in &self.loader.wanted {
-            let Some(query) = asker.read.query() else { continue };
-            for fixed in &self.loader.wanted {
-                let Some(select) = fixed.read.select() else { continue };
-                for guard in tables.guards_passed_by((query, scopes(&asker.name)), (select, scopes(&fixed.name))) {
-                    let warning = format!(
-                        "{fixed} guards {guard}, and {asker} reads that table without it. Move the guard to the table's \
-                         `scopes` or `visible`, or leave the table out of {asker}",
-                        fixed = fixed.name,
-                        asker = asker.name,
-                    );
-                    outcome.warn(self.name, warning);
-                }
-            }
-        }
-    }
-
-    async fn review_tools(&self, flaws: &mut Flaws, outcome: &mut Outcome) -> Result<(), Error> {
-        for select in self.loader.selects() {
-            for advice in self.schema.advice(select).await? {
-                outcome.warn(self.name, advice);
-            }
-        }
-        for query in self.loader.wanted.iter().filter_map(|wanted| wanted.read.query()) {
-            let report = self.schema.query_report(query).await?;
-            for (_, found) in report.losses {
-                flaws.add_below(&format!("sources.{}", self.name), found);
-            }
-            for advice in report.advice {
-                outcome.warn(self.name, advice);
-            }
-        }
-        Ok(())
-    }
-
-    async fn warn_if_writable(&self, selects: &[&Select], outcome: &mut Outcome) -> Result<(), Error> {
-        let account = format!("porthole_{}", self.name);
-        if let Some(sql) = self.schema.reader_sql(selects, &account).await? {
-            let warning = format!(
-                "the account can write. Create one that can only read, with a new password in single quotes for {}, \
-                 and put it in the URL:\n{sql}",
-                Schema::PASSWORD_PLACEHOLDER
-            );
-            outcome.warn(self.name, warning);
+        if review.all_fits && rows == Rows::Read {
+            self.review_rows(&self.loader.selects(), outcome).await?;
         }
         Ok(())
     }

@@ -16,12 +16,12 @@ use super::{
     request::{Init, Origin, shell_word},
     tables,
     target::{Draft, Secret, Target},
-    yaml,
 };
 use crate::{
     commands::print,
     failure::Failure,
     sources::{Loaded, Source},
+    yaml,
 };
 
 const PASSWORD: &str = "DATABASE_PASSWORD";

@@ -10,11 +10,11 @@ use super::{
     request::{Carrier, Init, Origin, TenantIn, filled},
     target::{Draft, Target},
     upstream::{self, Entry},
-    yaml,
 };
 use crate::{
     failure::Failure,
     sources::{self, Source},
+    yaml,
 };
 
 const NAME: &str = "upstream";

@@ -11,7 +11,6 @@ mod request;
 mod tables;
 mod target;
 mod upstream;
-mod yaml;
 
 use std::path::Path;
 
@@ -22,6 +21,7 @@ use serde_json::json;
 use target::{Draft, Target};
 
 use super::print;
+use crate::yaml;
 use crate::{config::Listen, failure::Failure};
 
 pub(crate) async fn init(file: &Path, request: &Init) -> Result<(), Failure> {

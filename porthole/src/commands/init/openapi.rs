@@ -9,9 +9,8 @@ use super::{
     request::{Carrier, Init, Origin, TenantIn, filled},
     target::{Draft, Target},
     upstream::{self, Entry},
-    yaml,
 };
-use crate::{commands::print, failure::Failure};
+use crate::{commands::print, failure::Failure, yaml};
 
 const HEADING: &str = "Check that each operation only reads, and that the API answers with nothing but the data of \
     the tenant that it is sent, whatever the other parameters are.";

@@ -5,7 +5,7 @@ use connector_db::{
     draft::{DraftTable, Listed, Omission, Related, Standing},
 };
 
-use super::yaml;
+use crate::yaml;
 
 /// A doubtful table is all comment, after the reason.
 pub(super) fn entry(table: &DraftTable) -> String {

@@ -9,9 +9,8 @@ use url::Url;
 use super::{
     request::{Header, Init, Origin, TenantIn, filled},
     target::Target,
-    yaml,
 };
-use crate::{commands::print, failure::Failure};
+use crate::{commands::print, failure::Failure, yaml};
 
 const MAX_SUMMARY: usize = 100;
 

@@ -1,0 +1,280 @@
+// The catalog's screens lose no connector, restore no approval, and say how things stand.
+import assert from "node:assert/strict";
+
+import { browse, focused, inspect, on } from "./browser.mjs";
+import { settings, startPorthole, write } from "./server.mjs";
+import { BEARER, startUpstream } from "./upstream.mjs";
+
+const upstream = await startUpstream(settings.tls);
+upstream.tools[1].annotations = { destructiveHint: true };
+write("cert.pem", settings.tls.cert);
+write(
+  "connectors/tracker.yaml",
+  `
+id: tracker
+revision: 1
+name: Tracker
+inputs:
+  - { name: door, enum: [none, oauth], default: none }
+  - { name: team, pattern: "[a-z]+", description: The team's name. }
+endpoints: { mcp: "${upstream.origin}/{door}", authorize: "${upstream.origin}/authorize/{team}" }
+schemes: [oauth2_code]
+client: { policy: [customer], auth_method: client_secret_post }
+scopes: { list: ["issues:read", "teams:read"] }
+`,
+);
+const porthole = await startPorthole("connectors: connectors\negress: { allow: [127.0.0.1/32], ca_file: cert.pem }\n");
+const [acme, globex] = ["acme", "globex"].map((tenant) => porthole.token(`${tenant} --server`));
+const address = `${porthole.base}/console`;
+const api = (path, ...more) => porthole.request(acme, `v1/agents/${path}`, ...more);
+const approved = async () => (await api("connectors/custom_store_1/tools")).approved.map(({ name }) => name);
+
+await browse([porthole.origin, upstream.origin], async (page) => {
+  const { actAs, alert, button, field, link, loses, nav, region, shows } = on(page);
+  const standing = (owner, word) =>
+    page.getByRole("listitem").filter({ hasText: owner }).getByText(word, { exact: true }).waitFor();
+  const open = async (name) => {
+    await nav("Catalog");
+    await page.getByRole("link", { name }).click();
+    await focused(page.getByRole("heading", { name }));
+  };
+  const save = async () => {
+    await button("Save approvals").click();
+    await shows("The approvals are saved");
+  };
+  page.on("dialog", (dialog) => dialog.accept());
+  await page.goto(`${address}#token=${acme}&token=${globex}`);
+
+  await addingNeverReplaces();
+  await aConnectionIsGreenOnlyOnceItWorks();
+  await aStaleSaveIsRefused();
+  await unsavedTicksAndTheSearchAreKept();
+  await aChangedToolIsNamedInTheFailure();
+  await approvalsNeedNoServer();
+  await theNewestOfManyConnectionsIsShown();
+  await aBuiltInTakesInputsAndTheTenantsOwnClient();
+
+  async function fillConnector(name, path) {
+    await nav("Catalog");
+    await link("Add a custom connector").click();
+    await field("Name").fill(name);
+    await field("Endpoint").fill(`${upstream.origin}/${path}`);
+    await field("Bearer token").check();
+  }
+
+  async function addingNeverReplaces() {
+    for (const name of ["Store 1", "Store 2", "社内ウィキ", "倉庫"]) {
+      await fillConnector(name, "mistyped");
+      await button("Add connector").click();
+      await focused(page.getByRole("heading", { name }));
+    }
+    await fillConnector("store-1", "none");
+    await button("Add connector").click();
+    await alert("Id: acme already has a connector custom_store_1");
+    await field("Id").fill("倉庫");
+    await button("Add connector").click();
+    await alert("Id: write custom_");
+    await field("Id").fill("custom_other");
+    await field("Endpoint").fill("http://plain.example");
+    await button("Add connector").click();
+    await alert(/^Endpoint: /);
+    await alert("Request id");
+    const { items } = await api("connectors?q=custom_");
+    assert.deepEqual(items.map(({ name, revision }) => `${name} ${revision}`).sort(), [
+      "Store 1 1",
+      "Store 2 1",
+      "倉庫 1",
+      "社内ウィキ 1",
+    ]);
+  }
+
+  async function connect(token) {
+    await field("Token").fill(token);
+    await button("Connect").click();
+  }
+
+  async function aConnectionIsGreenOnlyOnceItWorks() {
+    await open("Store 1");
+    await connect("wrong");
+    await standing("All of acme", "failing");
+
+    await link("Edit connector").click();
+    await field("Endpoint").fill(`${upstream.origin}/bearer`);
+    await button("Save revision").click();
+    await shows("It keeps the endpoint of revision 1. To use revision 2, disconnect it and connect again.");
+    await button("Disconnect: All of acme").click();
+    await shows("Not connected");
+    await connect("wrong");
+    await standing("All of acme", "failing");
+    await shows("If the token is wrong, disconnect and connect again");
+    await alert("401");
+    await inspect(page, "failing");
+    await button("Disconnect: All of acme").click();
+    await shows("Not connected");
+    await connect(BEARER);
+    await standing("All of acme", "connected");
+    await page
+      .getByRole("listitem")
+      .filter({ hasText: "erase" })
+      .getByText("its server says it is destructive")
+      .waitFor();
+  }
+
+  async function aStaleSaveIsRefused() {
+    await field("search").check();
+    await save();
+    const other = await page.context().newPage();
+    await other.goto(`${address}#token=${acme}`);
+    await on(other).nav("Catalog");
+    await other.getByRole("link", { name: "Store 1" }).click();
+    await on(other).field("erase").check();
+
+    // The second tab hears nothing more until it saves.
+    const saving = Promise.withResolvers();
+    await other.route("**/connectors/custom_store_1/tools", async (route) => {
+      if (route.request().method() === "PUT") saving.resolve();
+      await saving.promise;
+      await route.continue();
+    });
+    await field("search").uncheck();
+    await save();
+    assert(await on(other).field("search").isChecked());
+    await on(other).button("Save approvals").click();
+    await on(other).alert("Nothing was saved");
+    assert.deepEqual(await approved(), []);
+    assert.deepEqual(
+      [await on(other).field("search").isChecked(), await on(other).field("erase").isChecked()],
+      [false, true],
+    );
+    await on(other).button("Save approvals").click();
+    await on(other).shows("The approvals are saved");
+    assert.deepEqual(await approved(), ["erase"]);
+    await other.close();
+
+    await page.getByRole("checkbox", { name: "erase", checked: true }).waitFor();
+    await loses("The approvals are saved");
+  }
+
+  async function unsavedTicksAndTheSearchAreKept() {
+    const isKept = async () => {
+      await shows("1 unsaved change");
+      assert(await field("search").isChecked());
+    };
+    await field("search").check();
+    await actAs("globex");
+    await alert("there is no such connector");
+    await actAs("acme");
+    await isKept();
+    await api("connections", {
+      connector_id: "custom_store_1",
+      scheme: "bearer",
+      subject: "ann",
+      credentials: { token: BEARER },
+    });
+    await standing("ann", "not checked");
+    await button("Disconnect: ann").click();
+    await button("Disconnect: ann").waitFor({ state: "detached" });
+    await isKept();
+
+    await nav("Catalog");
+    await field("Search the catalog").fill("store");
+    await loses("Tracker");
+    const card = page.getByRole("link", { name: "Store 1" });
+    await card.getByText("1 connection").waitFor();
+    await card.getByText("1 tool approved").waitFor();
+    await page.getByRole("link", { name: "Store 2" }).getByText("Not connected").waitFor();
+    await inspect(page, "cards");
+    await card.click();
+    await isKept();
+    await page.goBack();
+    assert.equal(await field("Search the catalog").inputValue(), "store");
+    await field("Search the catalog").fill("");
+    await open("Store 1");
+    await isKept();
+  }
+
+  async function aChangedToolIsNamedInTheFailure() {
+    upstream.tools[0].description = "Finds and mails pages.";
+    await button("Save approvals").click();
+    await alert(/^search: the server has changed or dropped this tool/);
+    await button("Review tools: All of acme").click();
+    await shows("Finds and mails pages.");
+    assert(!(await field("search").isChecked()), "a tick passed to another definition");
+    await field("search").check();
+    await save();
+  }
+
+  async function approvalsNeedNoServer() {
+    upstream.isDown = true;
+    await page.reload();
+    await standing("All of acme", "failing");
+    await field("erase").uncheck();
+    await save();
+    assert.deepEqual(await approved(), ["search"]);
+    upstream.isDown = false;
+
+    await button("Disconnect: All of acme").click();
+    await shows("Not connected");
+    await field("search").uncheck();
+    await save();
+    assert.deepEqual(await approved(), []);
+  }
+
+  async function theNewestOfManyConnectionsIsShown() {
+    for (let index = 0; index < 26; index++) {
+      const credentials = { token: BEARER };
+      await api("connections", {
+        connector_id: "custom_store_1",
+        scheme: "bearer",
+        subject: `user ${index}`,
+        credentials,
+      });
+    }
+    await page.getByText("Connect another").click();
+    await field("Subject").fill("newest");
+    await connect(BEARER);
+    await standing("newest", "connected");
+    await button("Show more").click();
+    await button("Disconnect: user 25").waitFor();
+    await field("Find a subject by their whole id").fill("user 7");
+    await button("Disconnect: user 6").waitFor({ state: "detached" });
+    await button("Disconnect: user 7").waitFor();
+  }
+
+  async function aBuiltInTakesInputsAndTheTenantsOwnClient() {
+    await open("Tracker");
+    assert.match(await region("OAuth scopes").innerText(), /issues:read\s+teams:read/);
+    await field("door").selectOption("oauth");
+    await field("team").fill("Not valid");
+    await field("Client id").fill("acme-client");
+    await field("Client secret").fill("acme-secret");
+    await button("Connect").click();
+    await alert(/^team: /);
+    await field("team").fill("docks");
+    await inspect(page, "built-in");
+    await button("Connect").click();
+
+    await button("Cancel").click();
+    await alert("The consent was declined");
+    await standing("All of acme", "pending");
+    assert.doesNotMatch(await page.evaluate(() => JSON.stringify(globalThis.sessionStorage)), /acme-secret/);
+
+    upstream.grants = false;
+    await button("Authorize: All of acme").click();
+    await button("Continue").click();
+    await alert(/The consent failed: .*invalid_client/);
+
+    upstream.grants = true;
+    await button("Authorize: All of acme").click();
+    await button("Continue").click();
+    await shows("The account is connected.");
+    await standing("All of acme", "connected");
+    await shows("door oauth, team docks");
+    assert.equal(upstream.authorizedAt, "/authorize/docks");
+    const sent = new URLSearchParams(upstream.tokenRequest);
+    assert.deepEqual([sent.get("client_id"), sent.get("client_secret")], ["acme-client", "acme-secret"]);
+    await button("Disconnect: All of acme").click();
+    await loses("The account is connected.");
+  }
+});
+await porthole.stop();

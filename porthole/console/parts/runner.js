@@ -1,0 +1,160 @@
+// Runs a form's call as the current token, or as two tokens side by side, and shows what came of it.
+import { readNextPage, runOf, start } from "../state/runs.js";
+import { usable } from "../state/sessions.js";
+import { draft, focusOn } from "../state/store.js";
+import { label } from "../state/token.js";
+import { contentsOf, contentsView } from "./answer.js";
+import { charts } from "./chart.js";
+import { h } from "./dom.js";
+import { menu } from "./fields.js";
+import { counted, doing, empty, failure, listing, noticeAt, smallButton, waiting, warning } from "./widgets.js";
+
+/** @import { Call } from "../state/api.js" */
+/** @import { Run, Side } from "../state/runs.js" */
+/** @import { Session } from "../state/sessions.js" */
+/** @import { Contents } from "./answer.js" */
+/** @import { Plot } from "./chart.js" */
+/** @import { Child } from "./dom.js" */
+
+/**
+ * @typedef {object} Runner
+ * @property {Session} session
+ * @property {string} key Tells this form's runs from those of others.
+ * @property {() => Call} call The call as the form stands. It throws if the form cannot be read.
+ * @property {Plot} [plot]
+ */
+
+/**
+ * A form with the buttons Run and Compare.
+ * @param {Runner} runner
+ * @param {string} name
+ * @param {Child} fields
+ * @param {Child} [more] Stands beside the buttons.
+ */
+export function runForm({ session, key, call, plot }, name, fields, more) {
+  const others = usable().filter((other) => other !== session);
+  const choice = draft(["compare"], { with: "" });
+  const other = others.find((one) => label(one) === choice.with) ?? others[0];
+  const run = async (/** @type {SubmitEvent} */ event) => {
+    const isComparing = event.submitter?.id === "compare";
+    session.runs.delete(key);
+    await start(isComparing ? [session, other] : [session], key, call(), plot);
+  };
+  const shown = { with: other && label(other) };
+  const options = others.map((one) => ({ value: label(one) }));
+  const picker = menu(shown, "with", options, { id: "compare-with", onChange: () => (choice.with = shown.with) });
+  const comparing = other
+    ? h(
+        "div",
+        { class: "comparing" },
+        h("button", { id: "compare" }, "Compare"),
+        h("label", { for: "compare-with" }, "with"),
+        picker,
+      )
+    : h("small", {}, h("a", { href: "#/tokens" }, "Add a second token"), " to compare two callers.");
+  const buttons = h("div", { class: "actions" }, h("button", { class: "primary" }, "Run"), more, comparing);
+  return h("form", { class: "card stack", "aria-label": name, ...doing("onSubmit", key, run) }, fields, buttons);
+}
+
+/** @param {Runner} runner */
+export function runResult(runner) {
+  const shown = noticeAt(runner.key) ?? resultOf(runner, runOf(runner.session, runner.key));
+  return h("section", { class: "stack", "aria-label": "Result" }, shown);
+}
+
+/**
+ * @param {Runner} runner
+ * @param {Run | undefined} run
+ */
+function resultOf(runner, run) {
+  if (!run) return empty("No result yet", h("p", {}, "Press Run to see the answer."));
+  if (run.isOutdated) {
+    return h("div", { role: "status" }, empty("The config or the tool has changed", h("p", {}, "Run it again.")));
+  }
+  if (!run.ranAt) return waiting("Running…");
+  const all = run.sides.map(({ pages }) => contentsOf(pages));
+  const sides = run.sides.map((side, index) => sideView(run, side, all[index], all[1 - index]));
+  return [
+    !isSameCall(runner, run) && warning("The form has changed since this ran. Run it again to see its answer."),
+    h("div", { class: sides.length > 1 ? "sides" : undefined }, sides),
+  ];
+}
+
+/**
+ * @param {Runner} runner
+ * @param {Run} run
+ */
+function isSameCall({ call }, run) {
+  try {
+    return JSON.stringify(call()) === JSON.stringify(run.call);
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * @param {Run} run
+ * @param {Side} side
+ * @param {Contents} contents
+ * @param {Contents | undefined} others What the other side of a comparison got.
+ */
+function sideView(run, side, contents, others) {
+  const [first] = side.pages;
+  const title = others && h("h2", {}, label(side.session));
+  const statements = side.pages.flatMap(({ sql }) => sql ?? []);
+  const sql =
+    statements.length > 0 && listing(others ? `SQL of ${label(side.session)}` : "SQL", statements.join("\n\n"));
+  const attributes = { class: "stack", "aria-label": others && label(side.session) };
+  if (first.isError) {
+    const error = { message: `${run.call.name} failed: ${first.texts[0]}`, requestId: first.requestId };
+    return h("section", attributes, title, failure(error), sql);
+  }
+  const place = `next page ${run.sides.indexOf(side)}`;
+  const note = side.pages.at(-1)?.texts[1];
+  const exact = h("pre", {}, side.pages.flatMap(({ texts }) => texts).join("\n\n"));
+  return h(
+    "section",
+    attributes,
+    title,
+    run.plot && charts(run.plot, contents, others),
+    rowsCard(run, side, contents, others, place),
+    noticeAt(place),
+    note && h("p", { class: "prose" }, note),
+    h("details", {}, h("summary", {}, "As the agent gets it"), exact),
+    sql,
+  );
+}
+
+/**
+ * @param {Run} run
+ * @param {Side} side
+ * @param {Contents} contents
+ * @param {Contents | undefined} others
+ * @param {string} place
+ */
+function rowsCard(run, side, contents, others, place) {
+  const rowsIn = (/** @type {Contents} */ { lists }) => [...lists.values()].flat();
+  const theirs = others && new Set(rowsIn(others).map((row) => JSON.stringify(row)));
+  const isOnlyHere = (/** @type {unknown} */ row) => theirs?.has(JSON.stringify(row)) === false;
+  const rows = rowsIn(contents);
+
+  let status = contents.lists.size > 0 ? counted(rows.length, "row") : "Done";
+  if (contents.hasMore) status += ", and there are more";
+  if (others && rows.length > 0) {
+    status += `. ${rows.filter(isOnlyHere).length} only here${others.hasMore ? ", so far" : ""}`;
+  }
+  const id = place.replaceAll(" ", "-");
+  const { cursor } = contents;
+  const next = async () => {
+    await readNextPage(run, side, cursor ?? "");
+    if (!contentsOf(side.pages).cursor) focusOn(`#${id}`);
+  };
+  const footer = h(
+    "footer",
+    {},
+    h("small", { role: "status", tabindex: "-1", id }, status),
+    cursor && side.takesCursor && smallButton("Next page", doing("onClick", place, next)),
+    h("small", { class: "when" }, `Ran at ${run.ranAt?.toLocaleTimeString()}`),
+  );
+  return h("div", { class: "card flush output" }, contentsView(contents, isOnlyHere), footer);
+}

@@ -1,0 +1,114 @@
+// The form that makes a connection.
+import { h } from "../../parts/dom.js";
+import { field, menu, text } from "../../parts/fields.js";
+import { doing } from "../../parts/widgets.js";
+import { api } from "../../state/api.js";
+import { reloadAll } from "../../state/resources.js";
+import { discard, focusOn, secretDraft } from "../../state/store.js";
+import * as consent from "./consent.js";
+import { SCHEMES, reworded, viewOf } from "./model.js";
+
+/** @import { Draft } from "../../parts/fields.js" */
+/** @import { Connector, Input } from "./model.js" */
+
+/** @typedef {{ name: string, label: string, required: boolean, hint?: string, type?: string, isLong?: boolean }} Credential */
+
+/**
+ * @param {import("../../state/sessions.js").Session} session
+ * @param {Connector} connector
+ */
+export function connectForm(session, connector) {
+  // Credentials that were typed for one tenant must never be sent for another.
+  const key = ["connect", session.tenant ?? "", connector.id];
+  const inputs = Object.fromEntries(connector.inputs.map((input) => [input.name, input.enum ? input.default : ""]));
+  const form = secretDraft(key, {
+    scheme: connector.schemes[0],
+    subject: session.subject ?? "",
+    inputs,
+    credentials: {},
+  });
+  const credentials = credentialsFor(connector, form.scheme);
+  const labels = new Map([
+    ["subject", "Subject"],
+    ...connector.inputs.map(({ name }) => /** @type {const} */ ([`inputs.${name}`, name])),
+    ...credentials.map(({ name, label }) => /** @type {const} */ ([`credentials.${name}`, label])),
+  ]);
+
+  const submit = async () => {
+    const body = {
+      connector_id: connector.id,
+      scheme: form.scheme,
+      subject: form.subject.trim() || null,
+      inputs: given(form.inputs, connector.inputs),
+      credentials: given(form.credentials, credentials),
+    };
+    const connection = await api(session, "connections", { method: "POST", body }).catch((error) =>
+      reworded(error, (path) => labels.get(path)),
+    );
+    discard(key);
+    viewOf(session, connector.id).chosen = connection.id;
+    await reloadAll(session);
+    focusOn("#connections");
+    if (connection.status === "pending") await consent.begin(session, connection);
+  };
+  const schemes = connector.schemes.map((value) => ({ value, label: SCHEMES[value] }));
+  const hint = `One user's id. Left empty, all of ${session.tenant} shares the account.`;
+  return h(
+    "form",
+    { class: "stack", ...doing("onSubmit", "connections", submit) },
+    field("scheme", { label: "Sign in with" }, (own) => menu(form, "scheme", schemes, own)),
+    connector.inputs.map((input) => inputField(form.inputs, input)),
+    credentials.map((credential) => credentialField(form.credentials, credential)),
+    field("subject", { label: "Subject", hint, aside: "optional" }, (own) => text(form, "subject", own)),
+    h("button", { class: "primary" }, "Connect"),
+  );
+}
+
+/**
+ * @param {Draft} typed
+ * @param {Input} input
+ */
+function inputField(typed, input) {
+  const required = input.default === undefined;
+  const options = input.enum?.map((value) => ({ value }));
+  return field(`input-${input.name}`, { label: input.name, hint: input.description }, (own) =>
+    options
+      ? menu(typed, input.name, options, { ...own, required })
+      : text(typed, input.name, { ...own, required, placeholder: input.default }),
+  );
+}
+
+/**
+ * @param {Draft} typed
+ * @param {Credential} credential
+ */
+function credentialField(typed, { name, label, required, hint, type, isLong }) {
+  return field(`credential-${name}`, { label, hint, aside: required ? undefined : "optional" }, (own) =>
+    text(typed, name, { ...own, required, type }, isLong ? "textarea" : "input"),
+  );
+}
+
+/**
+ * @param {Connector} connector
+ * @param {string} scheme
+ * @returns {Credential[]}
+ */
+function credentialsFor({ client }, scheme) {
+  if (scheme === "bearer") return [{ name: "token", label: "Token", type: "password", required: true }];
+  if (scheme !== "oauth2_code" || !client.policy.includes("customer")) return [];
+  const required = client.policy.length === 1;
+  const id = { name: "client_id", label: "Client id", required, hint: "For an OAuth client of the tenant's own." };
+  if (client.auth_method !== "private_key_jwt") {
+    return [id, { name: "client_secret", label: "Client secret", type: "password", required: false }];
+  }
+  const key = { name: "private_key", label: "Private key", required, hint: "RSA, as PEM.", isLong: true };
+  return [id, key, { name: "key_id", label: "Key id", required: false }];
+}
+
+/**
+ * @param {Draft} typed
+ * @param {{ name: string }[]} asked
+ */
+function given(typed, asked) {
+  return Object.fromEntries(asked.map(({ name }) => [name, typed[name]?.trim()]).filter(([, value]) => value));
+}

@@ -1,0 +1,224 @@
+//! Writes one call of a query tool as the YAML of a fixed tool.
+//!
+//! Each comparison becomes a required filter, so the model still gives the values, and nothing else.
+
+use connector_core::Tool;
+use indexmap::IndexMap;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Map, Value};
+
+use crate::{
+    config::{QueryTool, Span},
+    yaml,
+};
+
+/// The longest name that is made, which leaves room for a number after it.
+const MAX_NAME: usize = 56;
+
+/// The arguments of a query tool's call.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Question {
+    table: String,
+    select: Vec<String>,
+    filters: Vec<Comparison>,
+    any_of: Vec<Comparison>,
+    related: Vec<IgnoredAny>,
+    totals: Vec<IgnoredAny>,
+    search: String,
+    distinct: bool,
+    order_by: Vec<String>,
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Comparison {
+    field: String,
+    op: String,
+    value: Option<String>,
+    values: Option<Vec<String>>,
+}
+
+pub(crate) struct SavedQuery {
+    pub(crate) name: String,
+    /// An entry of `tools`, indented as one.
+    pub(crate) yaml: String,
+    /// What the call gave for each filter.
+    values: IndexMap<String, Value>,
+}
+
+impl SavedQuery {
+    /// `query` is the tool that was asked. The error says why no fixed tool is the same.
+    pub(crate) fn of(
+        question: &Question,
+        query: &QueryTool,
+        is_taken: impl Fn(&str) -> bool,
+    ) -> Result<Self, &'static str> {
+        if let Some(why) = question.obstacle() {
+            return Err(why);
+        }
+        let name = unused(&format!("{}_report", identifier(&question.table, "table")), is_taken);
+        let narrowing = Narrowing::of(question);
+        let description = format!("Gives {} of {}.", question.select.join(", "), question.table);
+
+        let mut keys = format!("source: {}\n", yaml::text(&query.source));
+        keys += &format!("description: {}\n", yaml::text(&description));
+        keys += &list_unless_empty("scopes", &query.scopes);
+        keys += &format!("table: {}\n", yaml::text(&question.table));
+        keys += &yaml::list("columns", &question.select);
+        keys += &yaml::section("where", &narrowing.conditions);
+        keys += &yaml::section("filters", &narrowing.filters);
+        keys += &list_unless_empty("order_by", &question.order_by);
+        if let Some(limit) = question
+            .limit
+            .or(query.limit.filter(|most| *most < connector_db::Select::DEFAULT_LIMIT))
+        {
+            keys += &format!("limit: {limit}\n");
+        }
+        if let Some(Span(timeout)) = query.timeout {
+            keys += &format!("timeout: {}\n", humantime::format_duration(timeout));
+        }
+        if let Some(max_bytes) = query.max_bytes {
+            keys += &format!("max_bytes: {max_bytes}\n");
+        }
+        Ok(Self {
+            yaml: yaml::prefixed("  ", &yaml::section(&yaml::scalar(&name), &keys)),
+            name,
+            values: narrowing.values,
+        })
+    }
+
+    /// The arguments with which `tool`, which is made of this YAML, repeats the call.
+    pub(crate) fn arguments_for(&self, tool: &Tool) -> Map<String, Value> {
+        let properties = &tool.input_schema()["properties"];
+        let values = self.values.iter();
+        values
+            .map(|(name, value)| (name.clone(), typed(value, &properties[name])))
+            .collect()
+    }
+}
+
+impl Question {
+    fn obstacle(&self) -> Option<&'static str> {
+        if self.select.is_empty() {
+            Some("without `select`, each caller gets other columns; name the fields")
+        } else if self.any_of.len() > 1 {
+            Some("all filters of a fixed tool must hold, so it cannot ask for any one of several")
+        } else if !self.related.is_empty() {
+            Some("a fixed tool cannot ask whether a row has related rows; it can show their count, and filter on that")
+        } else if !self.totals.is_empty() {
+            Some("a total of a fixed tool takes no values from the model; write it under `totals`, with a `where`")
+        } else if self.distinct {
+            Some("a fixed tool has no `distinct`; with a count beside them, it gives equal rows once")
+        } else {
+            None
+        }
+    }
+}
+
+/// The lines of a tool's `where` and `filters`.
+#[derive(Default)]
+struct Narrowing {
+    conditions: String,
+    /// The fields that `conditions` has. It can have each only once.
+    conditioned: Vec<String>,
+    filters: String,
+    values: IndexMap<String, Value>,
+}
+
+impl Narrowing {
+    fn of(question: &Question) -> Self {
+        let mut narrowing = Self::default();
+        for comparison in question.filters.iter().chain(&question.any_of) {
+            narrowing.compare(comparison);
+        }
+        if !question.search.trim().is_empty() {
+            narrowing.add_filter("search", "op: search", question.search.as_str().into());
+        }
+        narrowing
+    }
+
+    fn compare(&mut self, comparison: &Comparison) {
+        let field = yaml::text(comparison.field.trim());
+        let op = yaml::text(&comparison.op);
+        let value = comparison.value.as_deref().unwrap_or_default();
+        let given = match comparison.op.as_str() {
+            "is_null" | "is_not_null" if value != "false" && !self.conditioned.contains(&field) => {
+                // Only values are filled from the environment, so a key is written as it is.
+                self.conditions += &format!("{}: {{ op: {op} }}\n", yaml::scalar(comparison.field.trim()));
+                self.conditioned.push(field);
+                return;
+            }
+            "is_null" | "is_not_null" => (value != "false").into(),
+            "in" | "not_in" => comparison.values.clone().unwrap_or_default().into(),
+            _ => value.into(),
+        };
+        let name = identifier(&comparison.field, "value") + suffix(&comparison.op);
+        self.add_filter(&name, &format!("column: {field}, op: {op}"), given);
+    }
+
+    fn add_filter(&mut self, name: &str, keys: &str, value: Value) {
+        let name = unused(name, |name| {
+            self.values.contains_key(name) || matches!(name, "limit" | "cursor")
+        });
+        self.filters += &format!("{}: {{ {keys}, required: true }}\n", yaml::scalar(&name));
+        self.values.insert(name, value);
+    }
+}
+
+/// What tells a model how a filter compares, at the end of its name.
+fn suffix(op: &str) -> &'static str {
+    match op {
+        ">=" => "_from",
+        ">" => "_above",
+        "<=" => "_to",
+        "<" => "_below",
+        "!=" | "not_in" => "_not",
+        "prefix" => "_prefix",
+        "contains" => "_contains",
+        "suffix" => "_suffix",
+        _ => "",
+    }
+}
+
+/// The ASCII words of `text` as a name for a tool or an argument, or `otherwise` if it has none.
+fn identifier(text: &str, otherwise: &str) -> String {
+    let words = text
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let mut name = Vec::from_iter(words).join("_").to_lowercase();
+    name.truncate(MAX_NAME - "_contains".len());
+    if name.is_empty() {
+        otherwise.into()
+    } else {
+        name.trim_end_matches('_').into()
+    }
+}
+
+fn unused(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let mut candidate = name.to_owned();
+    let mut number = 1;
+    while is_taken(&candidate) {
+        number += 1;
+        candidate = format!("{name}_{number}");
+    }
+    candidate
+}
+
+fn list_unless_empty(key: &str, items: &[String]) -> String {
+    if items.is_empty() {
+        String::new()
+    } else {
+        yaml::list(key, items)
+    }
+}
+
+/// A query takes every value as text, and a fixed tool takes it in the type of its column.
+fn typed(value: &Value, schema: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(|item| typed(item, &schema["items"])).collect(),
+        Value::String(text) if schema["type"] != "string" => text.parse().unwrap_or_else(|_| value.clone()),
+        _ => value.clone(),
+    }
+}

@@ -1,0 +1,87 @@
+//! The operation that writes one call of a query tool as a fixed tool.
+
+use std::sync::Arc;
+
+use axum::{Json, extract::State};
+use catalog_api::{ApiError, JsonBody};
+use connector_db::SetupError;
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use super::Inspector;
+use crate::{
+    app::App,
+    config,
+    saved_query::{Question, SavedQuery},
+    sources,
+};
+
+/// A call of a query tool.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct QueryCall {
+    /// The query tool's name.
+    name: String,
+    /// Its arguments, with a `select`.
+    #[schema(value_type = Object)]
+    arguments: Question,
+}
+
+/// A fixed tool that is not in the config yet.
+#[derive(Serialize, ToSchema)]
+pub(super) struct ToolDraft {
+    /// A name that no tool of the config has.
+    name: String,
+    /// An entry for `tools` in `porthole.yaml`, indented as one.
+    yaml: String,
+    /// The arguments with which the tool gives the same rows as the call.
+    #[schema(value_type = Object)]
+    arguments: Map<String, Value>,
+}
+
+/// Draft a fixed tool from a query
+///
+/// The draft is held against the live schema, and nothing is changed. It needs the scope `porthole:inspect`.
+#[utoipa::path(post, path = "/v1/agents/drafts", operation_id = "draftFixedTool", tag = "inspection",
+    request_body = QueryCall,
+    responses(
+        (status = OK, description = "The tool.", body = ToolDraft),
+        (status = FORBIDDEN, description = "The token is an agent's, or lacks the scope."),
+        (status = NOT_FOUND, description = "The config has no such query tool."),
+        (status = CONFLICT, description = "No fixed tool is the same. The error says why."),
+    ))]
+pub(super) async fn draft_tool(
+    State(app): State<Arc<App>>,
+    _: Inspector,
+    JsonBody(call): JsonBody<QueryCall>,
+) -> Result<Json<ToolDraft>, ApiError> {
+    let loaded = app.loaded.load_full();
+    let (Some(config::Tool::Query(query)), Some(loader)) =
+        (loaded.config.tools.get(&call.name), loaded.loader_of(&call.name))
+    else {
+        return Err(ApiError::new(StatusCode::NOT_FOUND, "there is no such query tool"));
+    };
+    let is_taken =
+        |name: &str| loaded.tools.contains_key(name) || app.added_tools.iter().any(|tool| tool.name() == name);
+    let saved = SavedQuery::of(&call.arguments, query, is_taken).map_err(none_is_the_same)?;
+    let tool = match sources::try_fixed_tool(&loaded.config, loader, &query.source, &saved.yaml).await {
+        Ok(tool) => tool,
+        Err(SetupError::Invalid(flaws)) => return Err(none_is_the_same(flaws)),
+        Err(SetupError::Unavailable(error)) => {
+            tracing::warn!(cause = error.detail(), "a drafted tool could not be tried");
+            let why = "the database cannot be reached, so the tool cannot be tried";
+            return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, why));
+        }
+    };
+    Ok(Json(ToolDraft {
+        arguments: saved.arguments_for(&tool),
+        name: saved.name,
+        yaml: saved.yaml,
+    }))
+}
+
+fn none_is_the_same(why: impl std::fmt::Display) -> ApiError {
+    ApiError::new(StatusCode::CONFLICT, format!("no fixed tool is the same: {why}"))
+}
