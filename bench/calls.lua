@@ -16,6 +16,9 @@ function init(arguments)
     local body = line()
     calls[#calls + 1] = body == "GET" and wrk.format("GET") or wrk.format("POST", nil, headers, body)
   end
+  -- Each run starts somewhere else, or short runs would read the same few rows every time.
+  math.randomseed(os.time())
+  next_call = math.random(#calls)
 end
 
 function request()
@@ -39,6 +42,5 @@ function setup(thread) worker = thread end
 function done(summary, latency)
   local errors = summary.errors
   local failed = worker:get("bad") + errors.connect + errors.read + errors.write + errors.timeout
-  local rate = worker:get("good") / summary.duration * 1e6
-  print("result", rate, latency:percentile(50) / 1e3, latency:percentile(99) / 1e3, failed)
+  print("result", worker:get("good"), summary.duration / 1e6, latency:percentile(50) / 1e3, latency:percentile(99) / 1e3, failed)
 end

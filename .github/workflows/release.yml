@@ -40,11 +40,17 @@ jobs:
           curl --proto '=https' --tlsv1.2 --silent --show-error --fail https://sh.rustup.rs |
             sh -s -- -y --default-toolchain none
           printf '%s\n' "$HOME/.cargo/bin" /opt/python/cp312-cp312/bin >> "$GITHUB_PATH"
+          # The profile-guided build trains on PostgreSQL.
+          dnf --assumeyes module enable postgresql:15
+          dnf --assumeyes install postgresql-server procps-ng
       - name: Install Rust
         run: |
-          rustup toolchain install "$RUST_VERSION" --profile minimal
+          rustup toolchain install "$RUST_VERSION" --profile minimal --component llvm-tools
           rustup default "$RUST_VERSION"
-      - run: cargo xtask dist
+      - if: runner.os == 'Linux'
+        run: cargo xtask dist
+      - if: runner.os != 'Linux'
+        run: cargo xtask dist --no-profile
       - name: Try the wheel
         run: |
           python3 -m venv "$RUNNER_TEMP/venv"

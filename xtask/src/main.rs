@@ -3,25 +3,37 @@
 mod bench;
 mod ci;
 mod codegen;
+mod guided;
 mod integration;
 mod tidy;
 
-use std::{env, process::ExitCode};
+use std::{
+    env,
+    process::{Command, ExitCode},
+};
 
 use xtask::{Outcome, cargo, dist, root, run};
 
 const USAGE: &str = "usage: cargo xtask COMMAND
 
   ci [--all]            format, lints, tidy, docs and tests; with --all, it fails if this machine cannot run some
-  dist [--debug]        builds a release archive, a Python wheel and an npm package into target/dist
+  dist [OPTION]         builds a release archive, a Python wheel and an npm package into target/dist
+    --no-profile          builds once, where the default builds, trains and builds again with the profile
+    --debug               builds quickly, and gives a slow binary
+  train BINARY          makes the calls that dist trains with, to try them or to profile a binary of your own
   codegen [--check]     writes the files in generated/, or fails if they are out of date
   integration [FILTER]  the tests that need servers, which it installs and starts
   servers               starts those servers, prints their variables and waits for Enter
-  bench [PART]...       measures: peers, proxy, memory, scale, neighbours, migrations, placement, queries, or the long soak
+  bench [PART]...       measures: peers, proxy, instructions, memory, scale, neighbours, migrations, placement, queries, soak
+    --binary FILE         measures this binary, and builds none
+    --rounds N            how many turns each contender takes (7)
+    --seconds N           how long a turn under load lasts (2)
+    --minutes N           how long the soak lasts (10)
   tidy                  the repository's own rules";
 
 #[derive(Clone, Copy)]
-enum Profile {
+enum Build {
+    Guided,
     Release,
     Debug,
 }
@@ -32,12 +44,14 @@ fn main() -> ExitCode {
     let outcome = match arguments.as_slice() {
         ["ci"] => ci::check(),
         ["ci", "--all"] => ci::check_all(),
-        ["dist"] => build_packages(Profile::Release),
-        ["dist", "--debug"] => build_packages(Profile::Debug),
+        ["dist"] => build_packages(Build::Guided),
+        ["dist", "--no-profile"] => build_packages(Build::Release),
+        ["dist", "--debug"] => build_packages(Build::Debug),
+        ["train", binary] => bench::train(binary.as_ref()),
         ["codegen"] => codegen::write(),
         ["codegen", "--check"] => codegen::check(),
         ["integration", filter @ ..] => integration::test(filter),
-        ["bench", parts @ ..] => bench::measure(parts),
+        ["bench", arguments @ ..] => bench::measure(arguments),
         ["servers"] => integration::hold(),
         ["tidy"] => tidy::check(),
         _ => {
@@ -53,22 +67,33 @@ fn main() -> ExitCode {
 }
 
 /// Builds the binary, and writes its packages into `target/dist`.
-fn build_packages(profile: Profile) -> Outcome {
+fn build_packages(build: Build) -> Outcome {
     dist::tools()?;
-    let (arguments, binary) = match profile {
-        Profile::Release => ("build --locked --package porthole --release", "target/release/porthole"),
-        Profile::Debug => ("build --locked --package porthole", "target/debug/porthole"),
+    let binary = match build {
+        Build::Guided => guided::build()?,
+        Build::Release => {
+            run(cargo_build().arg("--release"))?;
+            root().join("target/release/porthole")
+        }
+        Build::Debug => {
+            run(&mut cargo_build())?;
+            root().join("target/debug/porthole")
+        }
     };
-    let mut build = cargo(arguments);
-    // The binary has to be where it is looked for below, whatever the user's own settings say.
-    build.arg("--target-dir").arg(root().join("target"));
-    if cfg!(target_os = "macos") {
-        build.env("MACOSX_DEPLOYMENT_TARGET", dist::OLDEST_MACOS);
-    }
-    run(&mut build)?;
-    let packages = dist::pack(&root().join(binary), &root().join("target/dist"))?;
+    let packages = dist::pack(&binary, &root().join("target/dist"))?;
     for file in [packages.archive, packages.wheel, packages.npm] {
         println!("{}", file.display());
     }
     Ok(())
+}
+
+/// The command that builds the binary.
+fn cargo_build() -> Command {
+    let mut build = cargo("build --locked --package porthole");
+    // The binary has to be where it is looked for afterwards, whatever the user's own settings say.
+    build.arg("--target-dir").arg(root().join("target"));
+    if cfg!(target_os = "macos") {
+        build.env("MACOSX_DEPLOYMENT_TARGET", dist::OLDEST_MACOS);
+    }
+    build
 }

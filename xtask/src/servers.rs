@@ -3,6 +3,7 @@
 use std::{
     fmt,
     fs::{self, File},
+    mem,
     net::{TcpListener, TcpStream},
     os::unix::{
         fs::{PermissionsExt, chown},
@@ -49,24 +50,34 @@ struct MySqlLike<'a> {
 impl Server {
     /// Debian's PostgreSQL with a password and optional TLS, whose URL is a superuser's.
     pub fn postgres() -> Outcome<Self> {
-        Self::postgres_in(folder()?, &program("postgres")?.with_file_name(""))
+        Self::postgres_with_tls(folder()?, &program("postgres")?.with_file_name(""))
     }
 
-    /// The same with PostgreSQL 18, from conda-forge.
+    /// The same without TLS, so that it needs no OpenSSL, and with these settings, each as `name=value`.
+    pub fn plain_postgres(settings: &[&str]) -> Outcome<Self> {
+        Self::postgres_in(folder()?, &program("postgres")?.with_file_name(""), settings)
+    }
+
+    /// Like [`Self::postgres`], with PostgreSQL 18 from conda-forge.
     pub fn postgres18() -> Outcome<Self> {
         let folder = folder()?;
         // It is installed beside its data, because `nobody` may not be able to read the workspace.
         let prefix = folder.path().join("programs");
         conda_into(&prefix, "postgresql=18")?;
-        Self::postgres_in(folder, &prefix.join("bin"))
+        Self::postgres_with_tls(folder, &prefix.join("bin"))
+    }
+
+    fn postgres_with_tls(folder: TempDir, programs: &Path) -> Outcome<Self> {
+        write_certificates(folder.path())?;
+        give_to_unprivileged(&folder.path().join("key.pem"))?;
+        let settings = ["ssl=on", "ssl_cert_file=../cert.pem", "ssl_key_file=../key.pem"];
+        Self::postgres_in(folder, programs, &settings)
     }
 
     /// `programs` is the folder that has `postgres` and `initdb`.
-    fn postgres_in(folder: TempDir, programs: &Path) -> Outcome<Self> {
+    fn postgres_in(folder: TempDir, programs: &Path, settings: &[&str]) -> Outcome<Self> {
         let port = free_port()?;
         let dir = folder.path();
-        write_certificates(dir)?;
-        give_to_unprivileged(&dir.join("key.pem"))?;
         fs::write(dir.join("password"), "porthole")?;
         let init = "--username=porthole --pwfile=password --auth=scram-sha-256 --encoding=UTF8 --locale=C.UTF-8";
         let mut initdb = unprivileged(&programs.join("initdb"), dir)?;
@@ -74,15 +85,9 @@ impl Server {
 
         let mut command = unprivileged(&programs.join("postgres"), dir)?;
         command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &port.to_string()]);
-        for setting in [
-            "fsync=off",
-            "max_connections=400",
-            // The zone is not UTC, so that no test can come to rely on UTC.
-            "timezone=Asia/Kolkata",
-            "ssl=on",
-            "ssl_cert_file=../cert.pem",
-            "ssl_key_file=../key.pem",
-        ] {
+        // The zone is not UTC, so that no test can come to rely on UTC.
+        let always = ["fsync=off", "max_connections=400", "timezone=Asia/Kolkata"];
+        for setting in always.iter().chain(settings) {
             command.args(["-c", setting]);
         }
         let mut probe = Command::new(programs.join("pg_isready"));
@@ -233,6 +238,24 @@ impl Server {
             sleep(Duration::from_millis(25));
         }
         Err(format!("{:?} did not come up:\n{}", self.command.get_program(), self.log()).into())
+    }
+
+    /// Shuts PostgreSQL down in good order, which keeps its unlogged tables, and starts it as the last argument of
+    /// `wrapper`, such as a profiler. With an empty `wrapper`, it runs by itself again.
+    pub fn restart_postgres_under(&mut self, wrapper: &[String]) -> Outcome {
+        let pid = self.pid().ok_or("the server is not running")?;
+        read(Command::new("sh").args(["-c", "kill -s INT $0", &pid.to_string()]))?;
+        self.wait()?;
+        let Some((program, options)) = wrapper.split_first() else {
+            return self.restart();
+        };
+        let mut wrapped = unprivileged(program.as_ref(), self.folder())?;
+        wrapped.args(options).arg(self.command.get_program());
+        wrapped.args(self.command.get_args());
+        let plain = mem::replace(&mut self.command, wrapped);
+        let outcome = self.restart();
+        self.command = plain;
+        outcome
     }
 
     fn mysql_like(programs: &MySqlLike<'_>) -> Outcome<Self> {

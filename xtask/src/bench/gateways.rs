@@ -1,6 +1,7 @@
 //! Sets up and starts each contender, which is Porthole or a peer, and reads its memory and sockets from `/proc`.
 
 use std::{
+    ffi::OsStr,
     fs,
     path::PathBuf,
     process::{Child, Command, Stdio},
@@ -13,7 +14,7 @@ use xtask::{Outcome, free_port, install, read, root};
 
 use super::{
     backends::{Bench, SECRET},
-    work::Work,
+    work::{Tenancy, Work},
 };
 
 /// The statement that the peers run for `orders`.
@@ -25,6 +26,7 @@ pub(super) struct Config {
     tools: String,
     sources: String,
     needs_lock_file: bool,
+    wrapper: Vec<String>,
 }
 
 impl Config {
@@ -33,6 +35,7 @@ impl Config {
             tools: tools.into(),
             sources: String::new(),
             needs_lock_file: false,
+            wrapper: Vec::new(),
         }
     }
 
@@ -45,6 +48,28 @@ impl Config {
     pub(super) fn with_lock_file(mut self) -> Self {
         self.needs_lock_file = true;
         self
+    }
+
+    /// Serves as the last argument of this command, such as a profiler.
+    pub(super) fn under(mut self, wrapper: Vec<String>) -> Self {
+        self.wrapper = wrapper;
+        self
+    }
+
+    /// Writes the config of the Porthole on `port`. It is renamed into place, which makes a running one reload it.
+    fn write(&self, bench: &Bench, port: u16) -> Outcome<PathBuf> {
+        let Self { tools, sources, .. } = self;
+        let yaml = format!(
+            "listen: 127.0.0.1:{port}\naudit: audit-{port}.jsonl\n\
+             limits: {{ calls_per_second: 1000000, concurrent_calls: 2000 }}\n\
+             sources:\n  shop: {{ database: '{}' }}\n  api: {{ http: '{}', network: private }}\n{sources}\n\
+             tools:\n{tools}\n",
+            bench.database(),
+            bench.api.url()
+        );
+        let file = bench.folder().join(format!("porthole-{port}.yaml"));
+        fs::rename(bench.write("unfinished.yaml", yaml)?, &file)?;
+        Ok(file)
     }
 }
 
@@ -61,30 +86,40 @@ impl Gateway {
     /// Porthole with its default checks, an audit file and a raised rate limit. Like each contender below, it counts as
     /// started once it answers the first request of `first`.
     pub(super) fn porthole(bench: &Bench, config: &Config, first: &Work) -> Outcome<Self> {
-        let Config { tools, sources, .. } = config;
         let port = free_port()?;
-        let yaml = format!(
-            "listen: 127.0.0.1:{port}\naudit: audit-{port}.jsonl\n\
-             limits: {{ calls_per_second: 1000000, concurrent_calls: 2000 }}\n\
-             sources:\n  shop: {{ database: '{}' }}\n  api: {{ http: '{}', network: private }}\n{sources}\n\
-             tools:\n{tools}\n",
-            bench.database(),
-            bench.nginx.url()
-        );
-        let file = bench.write(&format!("porthole-{port}.yaml"), yaml)?;
-        let command = |name: &str| {
-            let mut command = Command::new(root().join("target/release/porthole"));
-            command
-                .arg(name)
-                .arg("--config")
-                .arg(&file)
-                .env("PORTHOLE_TOKEN_SECRET", SECRET);
+        let file = config.write(bench, port)?;
+        let command = |wrapper: &[String], name: &str| {
+            let mut words: Vec<&OsStr> = wrapper.iter().map(OsStr::new).collect();
+            words.push(bench.binary.as_os_str());
+            let mut command = Command::new(words[0]);
+            command.args(&words[1..]).args([name, "--config"]).arg(&file);
+            command.env("PORTHOLE_TOKEN_SECRET", SECRET);
             command
         };
         if config.needs_lock_file {
-            read(&mut command("lock"))?;
+            read(&mut command(&[], "lock"))?;
         }
-        Self::start(&mut command("serve"), port, first)
+        Self::start(&mut command(&config.wrapper, "serve"), port, first)
+    }
+
+    /// Gives a Porthole a new config. It applies that soon after this returns.
+    pub(super) fn reconfigure(&self, bench: &Bench, config: &Config) -> Outcome {
+        config.write(bench, port_of(&self.url)?)?;
+        Ok(())
+    }
+
+    /// Shuts it down in good order. Profiles and counts are written only then.
+    pub(super) fn stop(mut self) -> Outcome {
+        read(Command::new("sh").args(["-c", "kill -s TERM $0", &self.pid().to_string()]))?;
+        let status = self.child.wait()?;
+        if !status.success() {
+            return Err(format!("{} ended with {status}", self.url).into());
+        }
+        Ok(())
+    }
+
+    pub(super) fn pid(&self) -> u32 {
+        self.child.id()
     }
 
     pub(super) fn toolbox(bench: &Bench, first: &Work) -> Outcome<Self> {
@@ -96,7 +131,7 @@ impl Gateway {
              tools:\n  item: {{ kind: http, source: api, method: GET, path: /item.json, description: Items. }}\n  \
              orders: {{ kind: postgres-sql, source: shop, description: Orders., statement: '{ORDERS}', parameters: [\
              {{ name: tenant_id, type: integer, description: t }}, {{ name: customer_id, type: integer, description: c }}] }}\n",
-            bench.nginx.url()
+            bench.api.url()
         );
         // The package's own entry point is a Python wrapper, which would count towards start-up and memory.
         let locate = "import toolbox_server as package; print(package.__path__[0])";
@@ -223,6 +258,39 @@ pub(super) fn both_tools() -> String {
 /// Porthole's tool that GETs `item.json` from nginx.
 pub(super) const ITEM_TOOL: &str =
     "  item: { source: api, description: Items., path: /item.json, tenant: { header: X-Tenant } }\n";
+
+/// Porthole's query tool on the source `declared`.
+pub(super) const QUERY_TOOL: &str = "  query: { source: declared, query: all }\n";
+
+/// The keys that declare a table of orders.
+pub(super) const ORDERS_DECLARED: &str = "tenant: tenant_id, columns: [id, customer_id, status, total, created_at]";
+
+/// The source `declared`, with the table `orders`.
+pub(super) fn declared_source(bench: &Bench) -> String {
+    let url = bench.database();
+    format!("  declared: {{ database: '{url}', tables: {{ orders: {{ {ORDERS_DECLARED} }} }} }}\n")
+}
+
+/// Porthole's tool that passes a call on to `item` of the source `far`.
+pub(super) const PROXIED_TOOL: &str = "  proxied: { source: far, remote: item, tenant: shared }\n";
+
+/// Starts another Porthole that serves `item`, to be an MCP source. It is the fastest MCP server at hand.
+pub(super) fn start_upstream(bench: &Bench) -> Outcome<Gateway> {
+    Gateway::porthole(
+        bench,
+        &Config::new(ITEM_TOOL),
+        &Work::item(Tenancy::Tokens(&bench.tokens)),
+    )
+}
+
+/// The MCP source `far`. Its config needs a lock file.
+pub(super) fn far_source(bench: &Bench, upstream: &Gateway) -> String {
+    let headers = format!("{{ Authorization: Bearer {} }}", bench.tokens[0]);
+    format!(
+        "  far: {{ mcp: '{}', network: private, headers: {headers} }}\n",
+        upstream.url
+    )
+}
 
 fn port_of(url: &str) -> Outcome<u16> {
     Ok(Url::parse(url)?.port().ok_or("no port")?)

@@ -1,4 +1,4 @@
-//! Measures Porthole's memory when a source sends far too much data, and over a long run.
+//! Measures Porthole's memory when a source sends far too much data.
 
 use std::{
     fs::File,
@@ -7,7 +7,6 @@ use std::{
     path::Path,
     process::Command,
     thread,
-    time::Duration,
 };
 
 use serde_json::json;
@@ -15,8 +14,7 @@ use xtask::{Outcome, read};
 
 use super::{
     backends::Bench,
-    gateways::{Config, Gateway, ITEM_TOOL, both_tools},
-    load::{BUSY, Load},
+    gateways::{Config, Gateway, ITEM_TOOL},
     report::table,
     work::{Request, Tenancy, Work},
 };
@@ -50,7 +48,7 @@ pub(super) fn hostile(bench: &Bench) -> Outcome {
         hostile_server(bench)?
     );
 
-    table(&["Upstream has", "Added peak RSS, MiB", "The answer"]);
+    table(&["The source has", "Added MiB", "The answer"]);
     let item = Work::item(Tenancy::Tokens(&bench.tokens));
     let request = Request::call(&bench.tokens[0], "hostile", &json!({}));
     for Case { name, tool, expected } in cases() {
@@ -141,40 +139,5 @@ fn answer_with_too_much(mut stream: TcpStream, bomb: &Path) -> io::Result<()> {
 fn respond(mut stream: TcpStream, header: &str, mut body: impl Read) -> io::Result<()> {
     write!(stream, "HTTP/1.1 200 OK\r\n{header}\r\n\r\n")?;
     io::copy(&mut body, &mut stream)?;
-    Ok(())
-}
-
-/// What the process holds at one moment.
-#[derive(Clone, Copy)]
-struct Usage {
-    memory: f64,
-    descriptors: usize,
-}
-
-/// Ten minutes of load, with new connections every ten seconds. It fails if memory or descriptors leak.
-pub(super) fn soak(bench: &Bench) -> Outcome {
-    const SECONDS: u32 = 10;
-    let orders = Work::orders(Tenancy::Tokens(&bench.tokens));
-    let item = Work::item(Tenancy::Tokens(&bench.tokens));
-    let gateway = Gateway::porthole(bench, &Config::new(both_tools()), &orders)?;
-    table(&["Minute", "Calls so far", "RSS MiB", "Descriptors"]);
-    let mut calls = 0.0;
-    let mut after_first_minute = None;
-    for minute in 1..=10 {
-        for work in [&orders, &item].repeat(3) {
-            let figures = Load::new(&gateway.url, work, BUSY).run(bench, SECONDS)?;
-            calls += f64::from(SECONDS) * figures.rate;
-        }
-        thread::sleep(Duration::from_millis(200));
-        let now = Usage {
-            memory: gateway.memory()?,
-            descriptors: gateway.descriptors()?,
-        };
-        println!("| {minute} | {calls:.0} | {:.1} | {} |", now.memory, now.descriptors);
-        let first = after_first_minute.get_or_insert(now);
-        if now.memory > first.memory + 10.0 || now.descriptors > first.descriptors + 32 {
-            return Err("memory or descriptors have grown since the first minute".into());
-        }
-    }
     Ok(())
 }

@@ -114,25 +114,25 @@ pub(super) fn migrations(bench: &Bench) -> Outcome {
         let gateway = Gateway::porthole(bench, &Config::new(tools), &orders)?;
         let mut waits = Vec::new();
         for sql_type in ["text", "integer"].iter().cycle().take(MIGRATIONS) {
-            retype_tenant_column(bench, sql_type)?;
+            retype_tenant_column(bench, "moving", sql_type)?;
             waits.push(time_until_answered(&gateway.url, &orders)?);
             sleep(Duration::from_millis(700));
         }
-        retype_tenant_column(bench, "integer")?;
+        retype_tenant_column(bench, "moving", "integer")?;
         let slowest = greatest(&waits);
         println!("| {count} | {:.0} | {slowest:.0} |", median(waits));
     }
     Ok(())
 }
 
-fn retype_tenant_column(bench: &Bench, sql_type: &str) -> Outcome {
+pub(super) fn retype_tenant_column(bench: &Bench, table: &str, sql_type: &str) -> Outcome {
     bench.sql(&format!(
-        "ALTER TABLE moving ALTER tenant_id TYPE {sql_type} USING tenant_id::{sql_type}"
+        "ALTER TABLE {table} ALTER tenant_id TYPE {sql_type} USING tenant_id::{sql_type}"
     ))
 }
 
 /// Calls until the answer is right, and gives the milliseconds that this took.
-fn time_until_answered(url: &str, work: &Work) -> Outcome<f64> {
+pub(super) fn time_until_answered(url: &str, work: &Work) -> Outcome<f64> {
     let began = Instant::now();
     while let Err(failure) = work.once(url) {
         if began.elapsed() > MAX_OUTAGE {

@@ -1,15 +1,15 @@
 //! Measures start-up time, memory and connections with a schema or a database for each of many tenants.
 
-use std::{process::Command, thread, time::Duration};
+use std::{thread, time::Duration};
 
 use serde_json::json;
-use xtask::{Outcome, install, read};
+use xtask::Outcome;
 
 use super::{
     backends::Bench,
     gateways::{Config, Gateway},
     load::{BUSY, Load},
-    report::{median, milliseconds, table},
+    report::{median, milliseconds, number, table},
     work::{Request, Work},
 };
 
@@ -54,14 +54,14 @@ fn create_notes(table: &str) -> String {
 
 pub(super) fn many_places(bench: &Bench) -> Outcome {
     bench.sql("CREATE DATABASE blank")?;
-    psql(&bench.database_named("blank"), &[create_notes("notes")])?;
+    bench.sql_in("blank", &[create_notes("notes")])?;
 
     table(&["Places", "Ready ms", "Peak RSS MiB", "Most connections", "Calls/s"]);
     for (place, many) in [(Place::Schema, 2_000), (Place::Database, 500)] {
-        psql(&bench.database(), &[place.create(1)])?;
+        bench.sql_in("postgres", &[place.create(1)])?;
         measure(bench, place, 1)?;
         let the_rest: Vec<String> = (2..=many).map(|tenant| place.create(tenant)).collect();
-        psql(&bench.database(), &the_rest)?;
+        bench.sql_in("postgres", &the_rest)?;
         measure(bench, place, many)?;
     }
     Ok(())
@@ -94,7 +94,7 @@ fn measure(bench: &Bench, place: Place, count: usize) -> Outcome {
             return Err("a tenant has no rows".into());
         }
     }
-    let load = Load::new(&gateway.url, &work, BUSY);
+    let load = Load::new(&gateway, &work, BUSY);
     let mut most_connections = 0;
     let figures = thread::scope(|scope| {
         let running = scope.spawn(|| load.run(bench, 4));
@@ -106,18 +106,7 @@ fn measure(bench: &Bench, place: Place, count: usize) -> Outcome {
     })?;
     let plural = if count == 1 { "" } else { "s" };
     let peak = gateway.peak_memory()?;
-    let rate = figures.rate;
-    println!("| {count} {kind}{plural} | {ready:.0} | {peak:.0} | {most_connections} | {rate:.0} |");
-    Ok(())
-}
-
-/// Runs each statement in a transaction of its own.
-fn psql(url: &str, statements: &[String]) -> Outcome {
-    let mut command = Command::new(install::program("psql")?);
-    command.args([url, "--quiet", "--set=ON_ERROR_STOP=1"]);
-    for statement in statements {
-        command.arg(format!("--command={statement}"));
-    }
-    read(&mut command)?;
+    let rate = number(figures.rate, 0);
+    println!("| {count} {kind}{plural} | {ready:.0} | {peak:.0} | {most_connections} | {rate} |");
     Ok(())
 }

@@ -44,7 +44,8 @@ pub(in crate::bench) fn measure(bench: &Bench) -> Outcome {
             _ => Database::postgres(bench, name, &data.join(format!("questions/{name}.sql")))?,
         };
         let questions = questions(&data, name, file, &calls)?;
-        let results = ask(&database, &bench.folder().join(format!("{name}.yaml")), &questions)?;
+        let config = bench.folder().join(format!("{name}.yaml"));
+        let results = ask(bench, &database, &config, &questions)?;
         print_share(&format!("{name} ({})", database.engine()), &results);
         all.extend(results);
     }
@@ -110,21 +111,22 @@ fn questions<'a>(data: &Path, database: &str, file: &str, calls: &'a [Value]) ->
 }
 
 /// Runs each question's SQL while the database has one tenant. It then adds a second tenant, and makes the calls.
-fn ask(database: &Database, config: &Path, questions: &[Question]) -> Outcome<Vec<Verdict>> {
+fn ask(bench: &Bench, database: &Database, config: &Path, questions: &[Question]) -> Outcome<Vec<Verdict>> {
     let mut answers = Vec::new();
     for question in questions {
         answers.push(Answer::of(database, &question.sql)?);
     }
     database.add_tenants()?;
-    read(porthole(database, config).args(["init", "${DATABASE_URL}", "--tenant-column", "tenant_id", "--query"]))?;
+    let init = ["init", "${DATABASE_URL}", "--tenant-column", "tenant_id", "--query"];
+    read(porthole(bench, database, config).args(init))?;
     let mut verdicts = Vec::new();
     for (question, answer) in questions.iter().zip(&answers) {
-        verdicts.push(judge(database, config, question, answer)?);
+        verdicts.push(judge(bench, database, config, question, answer)?);
     }
     Ok(verdicts)
 }
 
-fn judge(database: &Database, config: &Path, question: &Question, answer: &Answer) -> Outcome<Verdict> {
+fn judge(bench: &Bench, database: &Database, config: &Path, question: &Question, answer: &Answer) -> Outcome<Verdict> {
     let Question { place, stored, .. } = question;
     let Some(call) = stored.get("call") else {
         let kind = stored["kind"]
@@ -132,7 +134,7 @@ fn judge(database: &Database, config: &Path, question: &Question, answer: &Answe
             .ok_or_else(|| format!("{place} has neither a call nor a kind"))?;
         return Ok(Verdict::NoCall { kind: kind.into() });
     };
-    let output = porthole(database, config)
+    let output = porthole(bench, database, config)
         .args(["call", "--tenant", "1", "query", &call.to_string()])
         .output()?;
     let difference = if output.status.success() {
@@ -200,8 +202,8 @@ fn print_misses(verdicts: &[Verdict]) {
     }
 }
 
-fn porthole(database: &Database, config: &Path) -> Command {
-    let mut command = Command::new(root().join("target/release/porthole"));
+fn porthole(bench: &Bench, database: &Database, config: &Path) -> Command {
+    let mut command = Command::new(&bench.binary);
     command.arg("--config").arg(config).env("DATABASE_URL", database.url());
     command
 }

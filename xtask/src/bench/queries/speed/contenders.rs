@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use xtask::{Outcome, Server, free_port, read};
 
 use super::{
-    connection::Connection,
     desk::{Desk, Tenant},
     files::{file, python},
     rows::{Answer, Rows},
@@ -15,6 +14,7 @@ use super::{
 };
 use crate::bench::{
     backends::{Bench, SECRET},
+    connection::Connection,
     gateways::{Config, Gateway},
     work::{Request, Work, call_body},
 };
@@ -57,10 +57,11 @@ impl Porthole {
         let mut connection = Connection::open(&self.gateway.url)?;
         let call = move || {
             let reply = connection.post("/mcp", &headers, &request)?;
-            let page = reply.body["result"]["content"][0]["text"]
+            let body: Value = reply.text.parse()?;
+            let page = body["result"]["content"][0]["text"]
                 .as_str()
                 .and_then(|text| text.parse().ok());
-            let page = page.ok_or_else(|| format!("Porthole answers {}", reply.body))?;
+            let page = page.ok_or_else(|| format!("Porthole answers {body}"))?;
             Ok(Answer {
                 rows: Rows::of(page, "rows")?,
                 ms: reply.ms,
@@ -110,7 +111,7 @@ impl Slayer {
         let call = move || {
             let reply = connection.post("/query", "", &request)?;
             Ok(Answer {
-                rows: Rows::of(reply.body, "data")?,
+                rows: Rows::of(reply.text.parse()?, "data")?,
                 ms: reply.ms,
             })
         };

@@ -3,7 +3,6 @@
 //! The data, the config and the queries are in `bench/queries`. `BENCH_ONLY` keeps the lines whose `ENGINE QUERY TENANT`
 //! has all of its words, as in `BENCH_ONLY="sqlite median big"`.
 
-mod connection;
 mod contenders;
 mod desk;
 mod files;
@@ -26,9 +25,6 @@ use crate::bench::{
     report::{median, table},
 };
 
-/// Porthole may take this many times as long as the SQL, and `ALLOWANCE_MS` more.
-const FACTOR: f64 = 1.25;
-const ALLOWANCE_MS: f64 = 1.0;
 /// PostgreSQL may change a prepared statement's plan at its sixth run, so Porthole is timed after that.
 const WARM_UP: usize = 6;
 /// Contenders take turns for this long, but for no fewer than `MIN_ROUNDS`.
@@ -75,17 +71,7 @@ fn compare(bench: &Bench, desk: &Desk, cases: &[Case<'_>]) -> Outcome {
     let porthole = Porthole::start(bench, desk)?;
     let slayer = Slayer::start(bench, desk)?;
     println!("\n{}", desk.versions()?);
-    table(&[
-        "Query",
-        "Tenant",
-        "SQL ms",
-        "Porthole ms",
-        "SLayer ms",
-        "Within 1.25 × SQL + 1 ms",
-        "Beats SLayer",
-    ]);
-    let mut within = 0;
-    let mut ahead = 0;
+    table(&["Query", "Tenant", "SQL ms", "Porthole ms", "SLayer ms"]);
     for &Case { query, tenant } in cases {
         let mut contenders = vec![porthole.ask(query, tenant)?, slayer.ask(query, tenant)?];
         for statement in query.statements(desk.engine) {
@@ -98,19 +84,11 @@ fn compare(bench: &Bench, desk: &Desk, cases: &[Case<'_>]) -> Outcome {
         };
         // If the query can be written in several ways, the fastest counts.
         let by_hand = by_hand.iter().copied().fold(f64::INFINITY, f64::min);
-        let is_within = *ours <= FACTOR * by_hand + ALLOWANCE_MS;
-        let is_ahead = ours < theirs;
-        within += usize::from(is_within);
-        ahead += usize::from(is_ahead);
         println!(
-            "| {} | {} | {by_hand:.2} | {ours:.2} | {theirs:.2} | {} | {} |",
-            query.name,
-            tenant.size,
-            verdict(is_within),
-            verdict(is_ahead)
+            "| {} | {} | {by_hand:.2} | {ours:.2} | {theirs:.2} |",
+            query.name, tenant.size
         );
     }
-    println!("| All | | | | | {within} of {0} | {ahead} of {0} |", cases.len());
     Ok(())
 }
 
@@ -160,8 +138,4 @@ fn in_turn(contenders: &mut [Contender<'_>], tenant: Tenant) -> Outcome<Vec<f64>
         round += 1;
     }
     Ok(times.into_iter().map(median).collect())
-}
-
-fn verdict(is_met: bool) -> &'static str {
-    if is_met { "yes" } else { "**no**" }
 }

@@ -6,11 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use serde_json::Value;
 use url::{Position, Url};
 use xtask::Outcome;
 
-use crate::bench::report::milliseconds;
+use super::report::milliseconds;
 
 /// SLayer's server closes a connection after five idle seconds, which another contender's turn can take.
 const MAX_IDLE: Duration = Duration::from_secs(4);
@@ -22,7 +21,7 @@ pub(super) struct Connection {
 }
 
 pub(super) struct Reply {
-    pub(super) body: Value,
+    pub(super) text: String,
     /// From sending the request to having the last byte of the answer.
     pub(super) ms: f64,
 }
@@ -60,7 +59,7 @@ impl Connection {
             return Err(format!("{head}{}", String::from_utf8_lossy(&answer)).into());
         }
         Ok(Reply {
-            body: serde_json::from_slice(&answer)?,
+            text: String::from_utf8(answer)?,
             ms,
         })
     }
