@@ -236,6 +236,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/agents/drafts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Draft a fixed tool from a query
+         * @description The draft is held against the live schema, and nothing is changed. It needs the scope `porthole:inspect`.
+         */
+        post: operations["draftFixedTool"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/agents/inspections": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Call a tool and see its SQL
+         * @description It is a call like any other, with its limits and its audit record. It needs the scope `porthole:inspect`.
+         */
+        post: operations["inspectCall"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/agents/revocations": {
         parameters: {
             query?: never;
@@ -250,6 +290,47 @@ export interface paths {
          * @description Refuses the tokens that a subject or the whole tenant was issued until now, on every replica within a second.
          */
         post: operations["revokeTokens"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/agents/session": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read the session
+         * @description The caller as the server sees them, which for an identity provider's token depends on the config.
+         */
+        get: operations["getSession"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/agents/tables": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List the declared tables
+         * @description All of the config's, whatever this token may read of them, held against the live schema as `porthole check` does. It
+         *     needs the scope `porthole:inspect`.
+         */
+        get: operations["listTables"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -322,6 +403,15 @@ export interface components {
          * @enum {string}
          */
         ClientOwner: "customer" | "operator" | "cimd" | "dcr";
+        /** @description The config that is in force on the replica that answers. */
+        ConfigState: {
+            /** @description Why the last reload failed, or `null`. The config before it is then still in force. */
+            reload_failure: string | null;
+            /** @description Changes whenever the text of `porthole.yaml` does. */
+            version: string;
+            /** @description The config's tools that are offered to nobody, since their database is down or they do not fit it. */
+            withheld: string[];
+        };
         /** @description The end of a consent. */
         Confirmation: {
             /** @description The one-time code that the browser brought back. */
@@ -353,10 +443,14 @@ export interface components {
         ConnectionTool: components["schemas"]["ToolDefinition"] & {
             /** @description Whether exactly this definition is approved. */
             approved: boolean;
+            /** @description The server's own claim that the tool may delete or overwrite. */
+            destructive_hint?: boolean;
             /** @description The name under which agents see it once it is approved. */
             exposed_as: string;
             /** @description The approved definition, if the tool has changed since. */
             previous?: components["schemas"]["ToolDefinition"];
+            /** @description The server's own claim that the tool changes nothing. It is not part of what is approved. */
+            read_only_hint?: boolean;
         };
         /** @description One revision of a connector. Its endpoints are never shown. */
         Connector: {
@@ -386,6 +480,74 @@ export interface components {
             /** @description The OAuth scopes that a consent asks for. */
             scopes: string[];
         };
+        /** @description One database, and the tables that are declared on it. */
+        DatabaseSource: {
+            /** @description What does not fit the schema, apart from the tables. */
+            errors: string[];
+            /** @description Whether the database answered. If not, there are no warnings and no errors. */
+            is_checked: boolean;
+            name: string;
+            tables: components["schemas"]["DeclaredTable"][];
+            /** @description Those of `check`'s warnings that are about no declared table. */
+            warnings: string[];
+        };
+        /** @description The config's databases. */
+        DatabaseSources: {
+            /** @description Always false. */
+            has_more: boolean;
+            /** @description In the config's order. */
+            items: components["schemas"]["DatabaseSource"][];
+        };
+        /** @description A column that tools may use. */
+        DeclaredColumn: {
+            /** @description Its expression or its place in a JSON column, or `null`. */
+            computed_from: string | null;
+            /** @description May be empty. */
+            description: string;
+            name: string;
+            /** @description The scopes that it is listed with. */
+            scopes: string[];
+        };
+        /** @description A relation, on the table that holds the reference. */
+        DeclaredRelation: {
+            /** @description Whether only rules may use it. */
+            is_hidden: boolean;
+            name: string;
+            /** @description The name of the way back, or `null`. */
+            reverse: string | null;
+            /** @description The declared table that it leads to. */
+            table: string;
+            through: string[];
+            /** @description What a row must meet to have it, in words. */
+            when: string[];
+        };
+        /** @description Who sees what of one table. */
+        DeclaredTable: {
+            columns: components["schemas"]["DeclaredColumn"][];
+            /** @description May be empty. */
+            description: string;
+            /** @description What does not fit the schema. */
+            errors: string[];
+            /** @description Whether the users of one tenant can see different rows. */
+            is_per_user: boolean;
+            /** @description Whether a caller without any scope sees no row. */
+            is_scoped: boolean;
+            /** @description Whether one row can be seen by several tenants. */
+            is_shared: boolean;
+            name: string;
+            relations: components["schemas"]["DeclaredRelation"][];
+            /** @description What a caller needs to see any row. */
+            scopes: string[];
+            /** @description The name that the database knows it by. */
+            table: string;
+            tenant: components["schemas"]["WayToTenant"];
+            /** @description Who sees a row, in words. Any one of these is enough. */
+            visible: string[];
+            /** @description What `check` warns of. */
+            warnings: string[];
+            /** @description What a row must meet to exist for anyone, in words. */
+            where: string[];
+        };
         /** @description The body of every error. */
         Error: {
             /** @description What went wrong. For bad input it begins with the field. */
@@ -402,6 +564,15 @@ export interface components {
             name: string;
             /** @description A regular expression that the whole value must match. */
             pattern?: string;
+        };
+        /** @description What a call gave, and what it ran. */
+        InspectedCall: {
+            /** @description Whether the call failed. */
+            is_error: boolean;
+            /** @description The SQL that gives the same rows, or `null` if the tool reads no database or the call was refused. */
+            sql: string | null;
+            /** @description What an agent would get: the result and any note beside it, or the error. */
+            texts: string[];
         };
         /** @description One page of a list. */
         List_Connection: {
@@ -431,6 +602,13 @@ export interface components {
         NewAuthorization: {
             /** @description Gets `connection_id` and `code` in its query. Left out, a page shows the code. */
             return_url?: string | null;
+        };
+        /** @description A call, as in MCP's `tools/call`. */
+        NewCall: {
+            /** @description The text is kept as it came, so that no number is rounded. */
+            arguments?: Record<string, never> | null;
+            /** @description The tool's name. */
+            name: string;
         };
         /** @description Whose OAuth client to use, and how it proves itself. `private_key_jwt` needs an `alg`. */
         NewClient: {
@@ -497,6 +675,13 @@ export interface components {
             /** @description The end user. Left out, it is all of the tenant's tokens, the one that asks included. */
             subject?: string | null;
         };
+        /** @description A call of a query tool. */
+        QueryCall: {
+            /** @description Its arguments, with a `select`. */
+            arguments: Record<string, never>;
+            /** @description The query tool's name. */
+            name: string;
+        };
         /** @description One call. It has no argument values and no result. */
         RecentCall: {
             /** @description The size of the result. */
@@ -537,6 +722,15 @@ export interface components {
             /** @description The end user, or `null` for the whole tenant. */
             subject: string | null;
         };
+        /** @description The caller that a token stands for. */
+        Session: {
+            /** @description Only for a token with the scope `porthole:inspect`. */
+            config?: components["schemas"]["ConfigState"];
+            scopes: string[];
+            /** @description The end user, or `null`. */
+            subject: string | null;
+            tenant: string;
+        };
         /**
          * @description Whether a connection can be used.
          * @enum {string}
@@ -551,6 +745,15 @@ export interface components {
             /** @description The JSON Schema of its arguments. */
             input_schema: unknown;
             name: string;
+        };
+        /** @description A fixed tool that is not in the config yet. */
+        ToolDraft: {
+            /** @description The arguments with which the tool gives the same rows as the call. */
+            arguments: Record<string, never>;
+            /** @description A name that no tool of the config has. */
+            name: string;
+            /** @description An entry for `tools` in `porthole.yaml`, indented as one. */
+            yaml: string;
         };
         /** @description The limits of one tool's calls. Neither may be above the operator's cap. */
         ToolLimits: {
@@ -575,6 +778,18 @@ export interface components {
             name: string;
             /** @description The SQL, the request or the upstream tool that it stands for, without hosts or secrets. */
             reads: string;
+        };
+        /** @enum {string} */
+        WayKind: "column" | "via" | "placed" | "shared";
+        /** @description How a row gets its tenant. */
+        WayToTenant: {
+            /** @description The column or the relation. It is empty for `placed` and `shared`. */
+            by: string;
+            kind: components["schemas"]["WayKind"];
+            /** @description The table that `via` leads to, or `null`. */
+            parent: string | null;
+            /** @description The whole way, in words. */
+            words: string;
         };
     };
     responses: never;
@@ -1468,7 +1683,12 @@ export interface operations {
     createConnector: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description With `*`, it only adds, and never changes a connector. */
+                "If-None-Match"?: string;
+                /** @description The revision to change, in quotes. It must still be the newest. */
+                "If-Match"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -1519,6 +1739,15 @@ export interface operations {
             };
             /** @description The tenant has as many connectors or revisions as it may. */
             409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The id is taken, or the revision is not the newest. */
+            412: {
                 headers: {
                     [name: string]: unknown;
                 };
@@ -1591,6 +1820,8 @@ export interface operations {
             /** @description Its newest revision. */
             200: {
                 headers: {
+                    /** @description The revision in quotes, for `If-Match`. */
+                    ETag?: string;
                     [name: string]: unknown;
                 };
                 content: {
@@ -1958,6 +2189,8 @@ export interface operations {
             /** @description The approvals. */
             200: {
                 headers: {
+                    /** @description Their version, for `If-Match`. */
+                    ETag?: string;
                     [name: string]: unknown;
                 };
                 content: {
@@ -2033,7 +2266,10 @@ export interface operations {
     approveConnectorTools: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description The `ETag` of the approvals that these were made from. */
+                "If-Match"?: string;
+            };
             path: {
                 /**
                  * @description The connector.
@@ -2052,6 +2288,8 @@ export interface operations {
             /** @description The approvals as they now stand. */
             200: {
                 headers: {
+                    /** @description Their version, for `If-Match`. */
+                    ETag?: string;
                     [name: string]: unknown;
                 };
                 content: {
@@ -2104,6 +2342,15 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
+            /** @description The approvals have changed since `If-Match` was read. */
+            412: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
             /** @description The body is too large. */
             413: {
                 headers: {
@@ -2142,6 +2389,218 @@ export interface operations {
             };
             /** @description The connector's server could not be asked. */
             502: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The store is unavailable. Try again later. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    draftFixedTool: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["QueryCall"];
+            };
+        };
+        responses: {
+            /** @description The tool. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ToolDraft"];
+                };
+            };
+            /** @description The request is not valid. The error names the field. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The token is missing, not valid, expired or revoked. */
+            401: {
+                headers: {
+                    "WWW-Authenticate"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The token is an agent's, or lacks the scope. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The config has no such query tool. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description No fixed tool is the same. The error says why. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is too large. */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is not `application/json`. */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The tenant has too many requests. Try again in a second. */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A fault of the server's. Its log says more. */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The store is unavailable. Try again later. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    inspectCall: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewCall"];
+            };
+        };
+        responses: {
+            /** @description The call's result or error. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["InspectedCall"];
+                };
+            };
+            /** @description The request is not valid. The error names the field. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The token is missing, not valid, expired or revoked. */
+            401: {
+                headers: {
+                    "WWW-Authenticate"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The token is an agent's, or lacks the scope. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is too large. */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is not `application/json`. */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The tenant has too many requests. Try again in a second. */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A fault of the server's. Its log says more. */
+            500: {
                 headers: {
                     [name: string]: unknown;
                 };
@@ -2230,6 +2689,156 @@ export interface operations {
             };
             /** @description The body is not `application/json`. */
             415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The tenant has too many requests. Try again in a second. */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A fault of the server's. Its log says more. */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The store is unavailable. Try again later. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    getSession: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The session. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Session"];
+                };
+            };
+            /** @description The request is not valid. The error names the field. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The token is missing, not valid, expired or revoked. */
+            401: {
+                headers: {
+                    "WWW-Authenticate"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The token is an agent's. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The tenant has too many requests. Try again in a second. */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A fault of the server's. Its log says more. */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The store is unavailable. Try again later. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    listTables: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Each database with its tables. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DatabaseSources"];
+                };
+            };
+            /** @description The request is not valid. The error names the field. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The token is missing, not valid, expired or revoked. */
+            401: {
+                headers: {
+                    "WWW-Authenticate"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The token is an agent's, or lacks the scope. */
+            403: {
                 headers: {
                     [name: string]: unknown;
                 };

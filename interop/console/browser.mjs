@@ -77,8 +77,9 @@ export function on(page) {
     shows: (text) => page.getByText(text).first().waitFor(),
     loses: (text) => page.getByText(text).first().waitFor({ state: "detached" }),
     nav: async (name) => {
+      const before = page.url();
       await page.getByRole("navigation", { name: "Views" }).getByRole("link", { name }).click();
-      await focused(page.getByRole("heading", { level: 1 }));
+      if (page.url() !== before) await focused(page.getByRole("heading", { level: 1 }));
     },
     actAs: async (start) => {
       const labels = await field("Acting as").locator("option").allTextContents();

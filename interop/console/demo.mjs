@@ -12,7 +12,10 @@ await browse([new URL(link).origin], async (page) => {
   await button("Run").waitFor();
   assert.equal(page.url(), address);
   const tenants = ["acme", "globex", "initech"].map((tenant) => `${tenant} / admin porthole:inspect (server)`);
-  assert.deepEqual(await page.getByLabel("Acting as").locator("option").allTextContents(), tenants);
+  assert.deepEqual(await page.getByLabel("Acting as").locator("option").allTextContents(), [
+    ...tenants,
+    "acme / user-1 (agent)",
+  ]);
 
   // By keyboard alone.
   await button("list_orders").press("Enter");

@@ -297,8 +297,10 @@ async function save() {
   await shows("The approvals are saved");
 }
 
-function toolNames() {
-  return page.getByRole("navigation", { name: "Tools" }).getByRole("button").allTextContents();
+async function toolNames() {
+  const buttons = page.getByRole("navigation", { name: "Tools" }).getByRole("button");
+  await buttons.first().waitFor();
+  return buttons.allTextContents();
 }
 
 /** The arguments that last reached the upstream server, with each number as it was spelled. */

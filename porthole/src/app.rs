@@ -5,7 +5,9 @@ use std::{collections::HashSet, net::SocketAddr, sync::Arc};
 use arc_swap::{ArcSwap, ArcSwapOption};
 use catalog_store::Store;
 use connections::Connections;
-use connector_core::{Authorizer, Caller, Error, Flaws, Keyring, Quota, Tool, ToolSet, Toolbox, async_trait};
+use connector_core::{
+    Authorizer, Caller, Error, Flaws, Keyring, Quota, Tool, ToolSet, Toolbox, async_trait, fair::Shares,
+};
 use mcp_server::McpServer;
 use url::Url;
 
@@ -26,6 +28,8 @@ pub(crate) struct App {
     pub(crate) loaded: Arc<ArcSwap<Loaded>>,
     /// Why the config on disk is not the one in force, if a reload has failed.
     pub(crate) reload_failure: ArcSwapOption<String>,
+    /// Bounds the requests that read live schemas, since those use the connections that notice migrations.
+    pub(crate) reviews: Shares,
     pub(crate) issuers: Arc<ArcSwap<Issuers>>,
     pub(crate) added_tools: Arc<[Arc<Tool>]>,
     pub(crate) catalog: Catalog,
@@ -91,6 +95,7 @@ impl App {
             toolbox,
             loaded,
             reload_failure: ArcSwapOption::empty(),
+            reviews: Shares::new(4, 1).at_most(1),
             issuers: Arc::new(ArcSwap::from_pointee(issuers)),
             added_tools,
             catalog,

@@ -42,8 +42,8 @@ struct Comparison {
 
 pub(crate) struct SavedQuery {
     pub(crate) name: String,
-    /// An entry of `tools`, indented as one.
-    pub(crate) yaml: String,
+    /// The tool's keys, as YAML.
+    pub(crate) keys: String,
     /// What the call gave for each filter.
     values: IndexMap<String, Value>,
 }
@@ -83,10 +83,15 @@ impl SavedQuery {
             keys += &format!("max_bytes: {max_bytes}\n");
         }
         Ok(Self {
-            yaml: yaml::prefixed("  ", &yaml::section(&yaml::scalar(&name), &keys)),
             name,
+            keys,
             values: narrowing.values,
         })
+    }
+
+    /// The entry for `tools`, indented as one.
+    pub(crate) fn entry(&self) -> String {
+        yaml::prefixed("  ", &yaml::section(&yaml::scalar(&self.name), &self.keys))
     }
 
     /// The arguments with which `tool`, which is made of this YAML, repeats the call.

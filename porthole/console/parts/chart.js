@@ -11,7 +11,8 @@ import { isNumeral, spell } from "./json.js";
 
 const MAX_BARS = 30;
 const MAX_LINES = 6;
-const MAX_LABELS = 4;
+/** How much of the width a period's label takes. */
+const LABEL_ROOM = 0.3;
 const DAY = 86_400_000;
 /** Where the lines are drawn, in pixels from the top. */
 const [TOP, BOTTOM] = [8, 168];
@@ -140,8 +141,9 @@ function lines(rows, both, total, time, keys, { low, high, ticks }) {
   ]);
   let free = 0;
   const labels = span.map((row) => {
-    if (share(row) < free) return undefined;
-    free = share(row) + 1 / (MAX_LABELS - 1) - 0.01;
+    // The first and the last period have a label, and those between them where there is room.
+    if (share(row) < free || (share(row) > 1 - LABEL_ROOM && share(row) < 1)) return undefined;
+    free = share(row) + LABEL_ROOM;
     return h("text", { x: x(row), y: BOTTOM + 20, "text-anchor": "middle" }, spell(row[time.key]));
   });
   const legend = category && series.map(([name], index) => h("span", { class: `key series-${index}` }, name));

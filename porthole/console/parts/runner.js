@@ -63,6 +63,20 @@ export function runResult(runner) {
 }
 
 /**
+ * The SQL of each page, for each side that may inspect.
+ * @param {Runner} runner
+ */
+export function runSql({ session, key }) {
+  const run = runOf(session, key);
+  const sides = run?.ranAt ? run.sides : [];
+  return sides.map((side) => {
+    const statements = side.pages.flatMap(({ sql }) => sql ?? []);
+    const name = sides.length > 1 ? `SQL of ${label(side.session)}` : "SQL";
+    return statements.length > 0 && listing(name, statements.join("\n\n"));
+  });
+}
+
+/**
  * @param {Runner} runner
  * @param {Run | undefined} run
  */
@@ -100,14 +114,11 @@ function isSameCall({ call }, run) {
  */
 function sideView(run, side, contents, others) {
   const [first] = side.pages;
-  const title = others && h("h2", {}, label(side.session));
-  const statements = side.pages.flatMap(({ sql }) => sql ?? []);
-  const sql =
-    statements.length > 0 && listing(others ? `SQL of ${label(side.session)}` : "SQL", statements.join("\n\n"));
+  const title = others && h("h2", { title: label(side.session) }, label(side.session));
   const attributes = { class: "stack", "aria-label": others && label(side.session) };
   if (first.isError) {
     const error = { message: `${run.call.name} failed: ${first.texts[0]}`, requestId: first.requestId };
-    return h("section", attributes, title, failure(error), sql);
+    return h("section", attributes, title, failure(error));
   }
   const place = `next page ${run.sides.indexOf(side)}`;
   const note = side.pages.at(-1)?.texts[1];
@@ -121,7 +132,6 @@ function sideView(run, side, contents, others) {
     noticeAt(place),
     note && h("p", { class: "prose" }, note),
     h("details", {}, h("summary", {}, "As the agent gets it"), exact),
-    sql,
   );
 }
 

@@ -208,6 +208,20 @@ impl Config {
     }
 }
 
+/// Reads the keys of a fixed tool that stands by itself, and has no variables.
+pub(crate) fn fixed_tool(yaml: &str) -> Result<Tool, Flaws> {
+    let mut findings = Findings::default();
+    let parsed = Node::parse(yaml).map_err(|error| error.reason);
+    let Some(mut tree) = findings.flaws.take("", parsed) else {
+        return Err(findings.flaws);
+    };
+    variables::fill_all(&mut tree, &|_| None, &mut findings);
+    match decode::leniently(&tree, "", &mut findings) {
+        Some(tool) if findings.is_empty() => Ok(Tool::Fixed(tool)),
+        _ => Err(findings.flaws),
+    }
+}
+
 impl Deref for Config {
     type Target = Settings;
 

@@ -4,36 +4,23 @@ use connector_core::{Flaws, Tool};
 use connector_db::SetupError;
 
 use super::{Loader, database, draft::Draft};
-use crate::{config::Config, yaml};
+use crate::config::{self, Config};
 
-/// Makes the tool of `entry`, which is the YAML of one indented entry of `tools`, as a load of `config` with it would.
+/// Makes the tool as a load of `config` with it would. `yaml` is the keys of one entry of `tools`.
 pub(crate) async fn try_fixed_tool(
     config: &Config,
     loader: &Loader,
-    source: &str,
-    entry: &str,
+    name: &str,
+    yaml: &str,
 ) -> Result<Tool, SetupError> {
-    let invalid = |why: &dyn std::fmt::Display| {
-        let mut flaws = Flaws::default();
-        flaws.add("", why);
-        SetupError::Invalid(flaws)
-    };
-    // This source only says which kind of tool the entry is. It is never opened.
-    let text = format!(
-        "sources:\n  {}: {{ database: unused }}\ntools:\n{entry}",
-        yaml::scalar(source)
-    );
-    let trial = Config::parse(&config.file, &text, &[], &|_| None).map_err(|failure| invalid(&failure))?;
-    if let Some(mistake) = trial.mistakes(Flaws::default()).first() {
-        return Err(invalid(&mistake.text));
-    }
-    let (name, settings) = trial.tools.first().ok_or_else(|| invalid(&"there is no tool"))?;
+    let settings = config::fixed_tool(yaml).map_err(SetupError::Invalid)?;
     let mut flaws = Flaws::default();
-    let draft = Draft::new(&trial, name, settings, &mut flaws);
-    let read = database::read(&draft, settings, &mut flaws);
-    let (Some(read), true) = (read, flaws.is_empty()) else {
-        return Err(SetupError::Invalid(flaws));
-    };
-    let description = settings.common().description.unwrap_or_default();
-    read.tool(&loader.database.schema(), name, description).await
+    let draft = Draft::new(config, name, &settings, &mut flaws);
+    match database::read(&draft, &settings, &mut flaws) {
+        Some(read) if flaws.is_empty() => {
+            let description = settings.common().description.unwrap_or_default();
+            read.tool(&loader.database.schema(), name, description).await
+        }
+        _ => Err(SetupError::Invalid(flaws)),
+    }
 }

@@ -9,7 +9,7 @@ use crate::{
 
 const TOOLS: &str = "
   query: { source: desk, query: all, scopes: [ask], timeout: 5s }
-  hushed: { source: desk, description: d, table: contacts, where: { name: '${HUSHED}' } }
+  hushed: { source: desk, description: d, table: contacts, columns: [id], where: { name: '${HUSHED}' } }
 ";
 const INSPECTOR: &str = "1 --server --scope porthole:inspect --scope ask --scope admin";
 
@@ -121,10 +121,10 @@ async fn a_drafted_tool_loads_and_gives_the_query_s_rows() {
 async fn a_query_that_no_fixed_tool_can_be_gets_the_reason() {
     let (project, server) = served().await;
     let token = project.token(INSPECTOR);
-    let null = json!({ "field": "name", "op": "is_null" });
+    let filter = json!({ "field": "name", "op": "is_null" });
     for (more, reason) in [
         (json!({ "select": [] }), "name the fields"),
-        (json!({ "any_of": [null, null] }), "any one of several"),
+        (json!({ "any_of": [filter, filter] }), "any one of several"),
         (json!({ "related": [{ "path": "conversations" }] }), "related rows"),
         (json!({ "totals": [{ "name": "n", "of": "count" }] }), "takes no values"),
         (json!({ "distinct": true }), "`distinct`"),

@@ -85,6 +85,7 @@ function row(session, connector, connection, isReviewed) {
     smallButton(name, { "aria-label": `${name}: ${owner}`, ...doing("onClick", "connections", work) });
   const review = async () => {
     viewOf(session, connector.id).chosen = connection.id;
+    await reloadAll(session);
     if (isReviewed) await reload(offeredTo(session, connection));
     focusOn("#offered");
   };

@@ -1,7 +1,7 @@
 // The screen on which a question is put to a query tool, from menus.
 import { h } from "../../parts/dom.js";
 import { field, menu } from "../../parts/fields.js";
-import { runForm, runResult } from "../../parts/runner.js";
+import { runForm, runResult, runSql } from "../../parts/runner.js";
 import { empty, heading, listing, loaded } from "../../parts/widgets.js";
 import { resource, toolsOf } from "../../state/resources.js";
 import { basisOf } from "../../state/runs.js";
@@ -116,6 +116,7 @@ function workbench(session, name, offer) {
       copyResult(session, call, offer),
       runResult(runner),
       listing("The call", written(call)),
+      runSql(runner),
     ),
   ];
 }

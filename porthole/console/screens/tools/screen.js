@@ -1,7 +1,7 @@
 // The screen that lists a caller's tools and runs one.
 import { h } from "../../parts/dom.js";
 import { text } from "../../parts/fields.js";
-import { runForm, runResult } from "../../parts/runner.js";
+import { runForm, runResult, runSql } from "../../parts/runner.js";
 import { empty, heading, loaded, shell } from "../../parts/widgets.js";
 import { api } from "../../state/api.js";
 import { resource, toolsOf } from "../../state/resources.js";
@@ -75,6 +75,7 @@ function workbench(session, tool) {
     h("div", { class: "tool-title" }, heading("h2", name, "tool"), h("p", { class: "prose" }, tool.description)),
     runForm(runner, "Arguments", form.fields, form.toggle),
     runResult(runner),
+    runSql(runner),
     h(
       "section",
       { "aria-label": "What it reads", class: "reads" },

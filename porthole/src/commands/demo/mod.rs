@@ -82,7 +82,8 @@ pub(crate) async fn demo(listen: Option<Listen>) -> Result<(), Failure> {
             TOKEN_LIFE,
         )
     };
-    let tokens = callers.into_iter().map(engineer).collect::<Result<Vec<_>, _>>()?;
+    let mut tokens = callers.into_iter().map(engineer).collect::<Result<Vec<_>, _>>()?;
+    tokens.push(sign(&config, &member, TOKEN_LIFE)?);
     print(format!(
         "Or open the console, signed in:\n\n  {base}console#token={}\n",
         tokens.join("&token=")

@@ -21,8 +21,7 @@ use serde_json::json;
 use target::{Draft, Target};
 
 use super::print;
-use crate::yaml;
-use crate::{config::Listen, failure::Failure};
+use crate::{config::Listen, failure::Failure, yaml};
 
 pub(crate) async fn init(file: &Path, request: &Init) -> Result<(), Failure> {
     let target = Target::new(file)?;

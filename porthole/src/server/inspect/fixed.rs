@@ -54,9 +54,10 @@ pub(super) struct ToolDraft {
     ))]
 pub(super) async fn draft_tool(
     State(app): State<Arc<App>>,
-    _: Inspector,
+    Inspector(caller): Inspector,
     JsonBody(call): JsonBody<QueryCall>,
 ) -> Result<Json<ToolDraft>, ApiError> {
+    let _turn = app.reviews.take(caller.tenant(), 1).await;
     let loaded = app.loaded.load_full();
     let (Some(config::Tool::Query(query)), Some(loader)) =
         (loaded.config.tools.get(&call.name), loaded.loader_of(&call.name))
@@ -66,7 +67,7 @@ pub(super) async fn draft_tool(
     let is_taken =
         |name: &str| loaded.tools.contains_key(name) || app.added_tools.iter().any(|tool| tool.name() == name);
     let saved = SavedQuery::of(&call.arguments, query, is_taken).map_err(none_is_the_same)?;
-    let tool = match sources::try_fixed_tool(&loaded.config, loader, &query.source, &saved.yaml).await {
+    let tool = match sources::try_fixed_tool(&loaded.config, loader, &saved.name, &saved.keys).await {
         Ok(tool) => tool,
         Err(SetupError::Invalid(flaws)) => return Err(none_is_the_same(flaws)),
         Err(SetupError::Unavailable(error)) => {
@@ -77,8 +78,8 @@ pub(super) async fn draft_tool(
     };
     Ok(Json(ToolDraft {
         arguments: saved.arguments_for(&tool),
+        yaml: saved.entry(),
         name: saved.name,
-        yaml: saved.yaml,
     }))
 }
 

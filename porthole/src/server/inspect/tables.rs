@@ -6,7 +6,6 @@ use axum::{Json, extract::State};
 use connector_core::Flaw;
 use connector_db::{FieldReport, RelationReport, TableReport, Tenant};
 use serde::Serialize;
-use tokio::sync::Mutex;
 use utoipa::ToSchema;
 
 use super::Inspector;
@@ -124,10 +123,8 @@ struct DeclaredRelation {
         (status = OK, description = "Each database with its tables.", body = DatabaseSources),
         (status = FORBIDDEN, description = "The token is an agent's, or lacks the scope."),
     ))]
-pub(super) async fn list_tables(State(app): State<Arc<App>>, _: Inspector) -> Json<DatabaseSources> {
-    // A review uses the connection that notices migrations, so reviews take turns.
-    static TURN: Mutex<()> = Mutex::const_new(());
-    let _turn = TURN.lock().await;
+pub(super) async fn list_tables(State(app): State<Arc<App>>, Inspector(caller): Inspector) -> Json<DatabaseSources> {
+    let _turn = app.reviews.take(caller.tenant(), 1).await;
     let loaded = app.loaded.load_full();
     loaded.attempts_so_far().await;
     let mut items = Vec::new();
