@@ -37,7 +37,6 @@ export function tableDetail(all, table, choose) {
       kindsOf(table).map((kind) => badge(kind, kind)),
     ),
     table.description && h("p", { class: "prose" }, table.description),
-    findings(table),
     h(
       "dl",
       {},
@@ -49,9 +48,9 @@ export function tableDetail(all, table, choose) {
         "A row is seen by",
         table.visible.map((rule, index) => [index > 0 && h("b", {}, "or "), rule]),
       ),
-      fact("Columns", columns),
-      fact("Relations", [...own, ...back]),
     ),
+    findings(table),
+    h("dl", {}, fact("Columns", columns), fact("Relations", [...own, ...back])),
   ];
 }
 
