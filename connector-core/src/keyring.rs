@@ -42,6 +42,12 @@ impl Keyring {
         Self::new(first, older)
     }
 
+    /// Sixteen hex digits that change with `text`. Without the first key, no guess at the text can be checked against them.
+    pub fn fingerprint(&self, text: &str) -> String {
+        let digest: [u8; 8] = expand(&self.first.secret, &format!("fingerprint {text}"));
+        digest.iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+
     /// Seals `plain`, so that it opens only with the same `context`.
     pub fn seal(&self, context: &[&[u8]], plain: &[u8]) -> Vec<u8> {
         let nonce: [u8; 24] = random();

@@ -52,6 +52,7 @@ await browse([porthole.origin, upstream.origin], async (page) => {
   await aChangedToolIsNamedInTheFailure();
   await approvalsNeedNoServer();
   await theNewestOfManyConnectionsIsShown();
+  await anOldEditDoesNotReplaceANewConnector();
   await aBuiltInTakesInputsAndTheTenantsOwnClient();
 
   async function fillConnector(name, path) {
@@ -101,7 +102,7 @@ await browse([porthole.origin, upstream.origin], async (page) => {
     await link("Edit connector").click();
     await field("Endpoint").fill(`${upstream.origin}/bearer`);
     await button("Save revision").click();
-    await shows("It keeps the endpoint of revision 1. To use revision 2, disconnect it and connect again.");
+    await shows("It keeps the endpoint of revision 1. If revision 2 has another one, disconnect it");
     await button("Disconnect: All of acme").click();
     await shows("Not connected");
     await connect("wrong");
@@ -153,6 +154,17 @@ await browse([porthole.origin, upstream.origin], async (page) => {
 
     await page.getByRole("checkbox", { name: "erase", checked: true }).waitFor();
     await loses("The approvals are saved");
+
+    // A tick that someone else has saved meanwhile does not outlast their withdrawal.
+    const path = "connectors/custom_store_1/tools";
+    const before = await api(path);
+    const [connection] = (await api("connections")).items;
+    const both = (await api(`connections/${connection.id}/tools`)).items.map(({ name, digest }) => ({ name, digest }));
+    await field("search").check();
+    await api(path, { approved: both }, "PUT");
+    await loses("unsaved change");
+    await api(path, before, "PUT");
+    await page.getByRole("checkbox", { name: "search", checked: false }).waitFor();
   }
 
   async function unsavedTicksAndTheSearchAreKept() {
@@ -239,6 +251,23 @@ await browse([porthole.origin, upstream.origin], async (page) => {
     await field("Find a subject by their whole id").fill("user 7");
     await button("Disconnect: user 6").waitFor({ state: "detached" });
     await button("Disconnect: user 7").waitFor();
+  }
+
+  async function anOldEditDoesNotReplaceANewConnector() {
+    await open("Store 2");
+    await link("Edit connector").click();
+    await field("Endpoint").fill(`${upstream.origin}/bearer`);
+    await api("connectors/custom_store_2", undefined, "DELETE");
+    await api("connectors", {
+      id: "custom_store_2",
+      name: "Another",
+      endpoint: `${upstream.origin}/none`,
+      schemes: ["none"],
+    });
+    await shows("The connector has changed since you began");
+    await button("Save revision").click();
+    await alert("Nothing was saved");
+    assert.equal((await api("connectors/custom_store_2")).name, "Another");
   }
 
   async function aBuiltInTakesInputsAndTheTenantsOwnClient() {

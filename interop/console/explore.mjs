@@ -39,7 +39,7 @@ sources:
         tenant: account
         columns: [id, name, email: { scopes: [pii] }]
         relations: { plan: { through: plan_id, table: plans } }
-      plans: { tenant: shared, columns: [id, name] }
+      plans: { tenant: shared, columns: [id, name, count: { is: id * 10 }] }
 tools:
   describe_plans: { source: desk, describe: ask_plans }
   ask: { source: desk, query: all }
@@ -142,8 +142,10 @@ await browse([porthole.origin], async (page) => {
     const yaml = await page.evaluate(() => navigator.clipboard.readText());
     const values = JSON.parse(await page.locator("#values").innerText());
     assert.deepEqual(values, { opened_from: "2026-02" });
+    await field("Search").focus();
     porthole.edit((config) => config + yaml);
     await shows("The config or the tool has changed");
+    await focused(field("Search"));
 
     await nav("Tools");
     await button("conversations_report").click();
@@ -195,6 +197,16 @@ await browse([porthole.origin], async (page) => {
     await button("Remove relation 1").click();
     await loses("No fixed tool is the same");
 
+    // A column that only one caller sees does not make the rows differ.
+    await button("Compare").click();
+    await region(first).getByText("3 rows. 0 only here. Columns only here: email").waitFor();
+
+    await field("Table").selectOption("plans");
+    await add("Total", 1);
+    await button("Run").click();
+    assert.deepEqual(await rows(page, "1 row"), [["2"]]);
+    await field("Table").selectOption("contacts");
+
     await field("Query tool").selectOption("ask_plans");
     await region("The call").getByText("ask_plans").waitFor();
     assert.deepEqual(await field("Table").locator("option").allTextContents(), ["plans"]);
@@ -216,6 +228,7 @@ await browse([porthole.origin], async (page) => {
       "name",
       "plan.id",
       "plan.name",
+      "plan.count",
     ]);
     await button("Run").click();
     await rows(page, "3 rows");

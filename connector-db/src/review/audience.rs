@@ -87,12 +87,19 @@ fn passes_condition_on_user(tables: &Tables, mut place: usize, path: &str) -> bo
         let Some(step) = tables.step(place, name.trim_matches('`')) else {
             break;
         };
-        if names_user(&step.relation.when) || names_user(&tables.rules_at(step.to).conditions) {
+        if is_step_for_user(tables, step) {
             return true;
         }
         place = step.to;
     }
     false
+}
+
+/// A table on a rule's path applies its `where` and its `tenant`, and so also those of the parents that give it its tenant.
+fn is_step_for_user(tables: &Tables, step: Step<'_>) -> bool {
+    names_user(&step.relation.when)
+        || names_user(&tables.rules_at(step.to).conditions)
+        || parent(tables, step.to).is_some_and(|next| is_step_for_user(tables, next))
 }
 
 fn names_user(conditions: &[(String, Condition)]) -> bool {

@@ -109,18 +109,19 @@ fn describe(tables: &Tables, place: usize, is_public: IsPublic<'_>) -> TableRepo
         columns: table.columns.iter().map(column).collect(),
         audience: Audience::of(tables, place),
         relations: table.relations.iter().map(relation).collect(),
-        fields: table.columns.iter().map(field).collect(),
+        fields: table.columns.iter().map(|listed| field(listed, is_public)).collect(),
     }
 }
 
-fn field(field: &Field) -> FieldReport {
+fn field(field: &Field, is_public: IsPublic<'_>) -> FieldReport {
     FieldReport {
         name: field.name.clone(),
         description: field.description.clone(),
         scopes: field.scopes.clone(),
         computed_from: match &field.origin {
             Origin::Column => None,
-            Origin::Computed(expression) => Some(expression.clone()),
+            Origin::Computed(expression) if is_public(expression) => Some(expression.clone()),
+            Origin::Computed(_) => Some("an expression".into()),
             Origin::Json { column, pointer, .. } => Some(format!("{column} at {pointer}")),
         },
     }

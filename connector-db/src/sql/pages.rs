@@ -55,9 +55,11 @@ enum Range {
     Nulls,
 }
 
-/// The rows of a statement, in order, before anything is selected of them.
+/// The parts of a statement that its use does not change.
 struct Rows {
+    /// It has the tables, the conditions and the order, and an empty select list.
     select: SelectStatement,
+    /// What is to go into that list.
     cells: Vec<Expr>,
     root: Row,
 }
@@ -135,7 +137,7 @@ impl Builder<'_> {
 
     /// The call's rows as one statement without a limit, for a person to read and run. It has the same conditions and order as
     /// the real ones. It shows the values as they are, under their names in the result, and has no guard.
-    pub(super) fn standalone(&self) -> Option<SelectStatement> {
+    pub(super) fn named_rows(&self) -> Option<SelectStatement> {
         let values = |joined: &mut Joined<'_>| {
             let shown = self
                 .plan

@@ -53,10 +53,10 @@ impl Builder<'_> {
         inspection: &Inspection,
     ) -> Spelled {
         // A tenant without a place is answered from the sample's, whose name is another tenant's.
-        let Some(select) = self.standalone().filter(|_| self.shape.site.exists()) else {
+        let Some(select) = self.named_rows().filter(|_| self.shape.site.exists()) else {
             return Spelled { up_to_limit: None };
         };
-        let secrets = self.secret_slots(inspection);
+        let secrets = self.secret_slots(params, inspection);
         let mut writer = Writer::new(&self.shape.slots, &|_, _| GAP.into());
         self.dialect.render(&select, &Tail::default(), &mut writer);
         let template = writer.finish();
@@ -98,17 +98,27 @@ impl Builder<'_> {
         lines
     }
 
-    /// The slots whose values come from a fixed text that may be a secret. Each condition has a number, counted from 1.
-    fn secret_slots(&self, inspection: &Inspection) -> HashMap<usize, usize> {
+    /// The slots whose values come from a fixed text that may be a secret. Each different value has a number, from 1.
+    fn secret_slots(&self, params: &[Param], inspection: &Inspection) -> HashMap<usize, usize> {
+        let mut secrets: Vec<&Param> = Vec::new();
         let mut numbers = HashMap::new();
-        let mut number = 0;
         for (place, check) in self.plan.graph.checks.iter().enumerate() {
-            if let Operand::Constant(constant) = &check.operand
-                && is_secret(constant, inspection)
-                && let Some(test) = self.shape.test(CheckId(place))
-            {
-                number += 1;
-                numbers.extend(test.slots().into_iter().map(|slot| (slot.index as usize, number)));
+            let (Operand::Constant(constant), Some(test)) = (&check.operand, self.shape.test(CheckId(place))) else {
+                continue;
+            };
+            if !is_secret(constant, inspection) {
+                continue;
+            }
+            for slot in test.slots().into_iter().map(|slot| slot.index as usize) {
+                let param = &params[slot];
+                if is_public_item(param, constant, inspection) {
+                    continue;
+                }
+                let known = secrets.iter().position(|secret| *secret == param);
+                if known.is_none() {
+                    secrets.push(param);
+                }
+                numbers.insert(slot, known.map_or(secrets.len(), |place| place + 1));
             }
         }
         numbers
@@ -117,6 +127,16 @@ impl Builder<'_> {
     fn text_literal(&self, text: &str) -> String {
         self.dialect.literal(&Param::Text(text.into()))
     }
+}
+
+/// Whether a value is one of the items of a list that are no secret.
+fn is_public_item(param: &Param, list: &Json, inspection: &Inspection) -> bool {
+    let item = match param {
+        Param::Int(number) => Json::from(*number),
+        Param::Text(text) => Json::from(text.as_str()),
+        Param::Real(_) | Param::Blob(_) | Param::RawText(_) => return false,
+    };
+    list.as_array().is_some_and(|items| items.contains(&item)) && !is_secret(&item, inspection)
 }
 
 fn is_secret(constant: &Json, inspection: &Inspection) -> bool {

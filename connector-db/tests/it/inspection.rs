@@ -7,7 +7,7 @@ use sqlx::{AssertSqlSafe, Column, Connection, MySqlConnection, PgConnection, Row
 
 use crate::{
     desk,
-    fixture::{Fixture, Reader, caller, user},
+    fixture::{Engine, Fixture, Reader, caller, user},
     query::{Asking, admin},
 };
 
@@ -123,13 +123,13 @@ async fn the_sql_of_a_fixed_tool_has_that_call_s_values_and_no_secret(mut db: Fi
         .columns(["id"])
         .condition("subject", other_than("Crossed"))
         .condition("inbox.name", other_than("Deleted"))
-        .condition("contact.name", "Dee")
+        .condition("contact.name", json!(["Dee", "Crossed", "Deleted"]))
         .filter(Filter::new("since", "created_at", Operator::GreaterOrEqual));
     let tool = db.database.tool("read", "", &select).await.unwrap();
     for placeholder in [
         "subject != :fixed\n",
         "inbox.name != :fixed2\n",
-        "contact.name = :fixed3\n",
+        "contact.name IN (:fixed3)\n",
     ] {
         assert!(tool.summary().contains(placeholder), "{}", tool.summary());
     }
@@ -145,6 +145,7 @@ async fn the_sql_of_a_fixed_tool_has_that_call_s_values_and_no_secret(mut db: Fi
     assert_eq!(page["rows"], json!([{ "id": 2 }]));
     assert!(sql.ends_with("\nLIMIT 2;") && sql.contains("'Dee'"), "{sql}");
     assert!(!sql.contains("Crossed") && !sql.contains("Deleted"), "{sql}");
+    assert!(!sql.contains(":secret3"), "{sql}");
     let filled = sql.replace(":secret1", "'Crossed'").replace(":secret2", "'Deleted'");
     assert_same_rows(&db, &page, &filled).await;
 
@@ -164,4 +165,20 @@ async fn the_sql_ends_where_a_full_page_does(db: Fixture) {
     let (page, sql) = inspect(&toolbox, &caller("1"), "read", &json!({})).await;
     assert_eq!(page["rows"].as_array().unwrap().len(), 2);
     assert_same_rows(&db, &page, &sql).await;
+}
+
+#[tokio::test]
+async fn sqlite_s_own_functions_order_times_by_their_meaning() {
+    let db = Fixture::new(Engine::Sqlite).await;
+    db.sql(
+        "CREATE TABLE t (id integer PRIMARY KEY, tenant int, at datetime);
+         INSERT INTO t VALUES (1, 1, '2024-01-05 10:00:00'), (2, 1, '2024-01-05T09:00:00Z')",
+    )
+    .await;
+    let toolbox = db.tool(db.select("t", "tenant", &["min(at) as first"])).await.toolbox;
+    let (_, sql) = inspect(&toolbox, &caller("1"), "read", &json!({})).await;
+    assert_eq!(
+        run(&db, &sql).await,
+        [json!({ "first": "2024-01-05T09:00:00.000000000" })]
+    );
 }

@@ -1,6 +1,7 @@
 //! What a reviewer is told of the rules and of the rows.
 
-use connector_db::{Finding, Lookup, LookupTenant, Relation, Select, TableReport, Tables};
+use connector_core::CallerField;
+use connector_db::{Finding, Lookup, LookupTenant, Relation, Rule, Select, TableReport, TableRules, Tables, Tenant};
 
 use crate::{desk, fixture::Fixture};
 
@@ -107,4 +108,24 @@ async fn the_rows_that_should_not_be_there_are_counted(mut db: Fixture) {
         db.database.schema().findings(&[&in_place, &in_place]).await.unwrap(),
         [crosses(&table, "box", 1)]
     );
+}
+
+#[test]
+fn a_table_is_per_user_if_a_parent_on_its_rule_s_path_is() {
+    let to = |table: &str| Relation::new(["id"], table);
+    let tables = |boxes: TableRules| {
+        let docs = TableRules::new("tenant").visible(Rule::new().condition("tag.label", "x"));
+        Tables::default()
+            .table("docs", docs.relation("tag", to("tags")))
+            .table(
+                "tags",
+                TableRules::new(Tenant::Via("box".into())).relation("box", to("boxes")),
+            )
+            .table("boxes", boxes)
+    };
+    let is_per_user = |boxes| tables(boxes).describe(&|_| true)[0].audience.is_per_user;
+    assert!(is_per_user(
+        TableRules::new("tenant").condition("owner", CallerField::Subject)
+    ));
+    assert!(!is_per_user(TableRules::new("tenant")));
 }

@@ -45,9 +45,9 @@ export function contentsOf(pages) {
 
 /**
  * @param {Contents} contents
- * @param {(row: Row) => boolean} isMarked
+ * @param {(row: Row) => boolean} [isMarked]
  */
-export function contentsView({ lists, rest }, isMarked) {
+export function contentsView({ lists, rest }, isMarked = () => false) {
   const isSame = rest.every((text) => text === rest[0]);
   const besides = (isSame ? rest.slice(0, 1) : rest).map(
     (text, index) =>
@@ -60,6 +60,31 @@ export function contentsView({ lists, rest }, isMarked) {
     return h("div", { class: "list" }, name !== "Rows" && rows.length > 0 && h("h3", {}, key), shown);
   });
   return [tables, besides];
+}
+
+/** @param {Contents} contents */
+export function rowsIn({ lists }) {
+  return [...lists.values()].flat();
+}
+
+/**
+ * Finds the rows that only one caller got. A column that only one of them may see makes no other row of it.
+ * @param {Contents} ours
+ * @param {Contents} theirs
+ */
+export function compared(ours, theirs) {
+  const [here, there] = [ours, theirs].map(rowsIn);
+  const otherColumns = columnsOf(there);
+  const { shared = [], own = [] } = Object.groupBy(columnsOf(here), (key) =>
+    otherColumns.includes(key) ? "shared" : "own",
+  );
+  const textOf = (/** @type {Row} */ row) => JSON.stringify(shared.map((key) => row[key]));
+  const known = new Set(shared.length > 0 ? there.map(textOf) : []);
+  const isOnlyHere = (/** @type {Row} */ row) => !known.has(textOf(row));
+  let words = `${here.filter(isOnlyHere).length} only here`;
+  if (theirs.hasMore) words += ", but the other side has more pages";
+  if (own.length > 0 && there.length > 0) words += `. Columns only here: ${own.join(", ")}`;
+  return { isOnlyHere, words };
 }
 
 /** @param {unknown} value */
@@ -88,7 +113,7 @@ function grid(name, rows, isMarked) {
     const cells = columns.map(({ values, style }) =>
       h("td", { class: style }, values[index] === null ? h("i", {}, "null") : spell(values[index])),
     );
-    return h("tr", isMarked(row) ? { class: "marked", title: "The other caller does not get this row" } : {}, cells);
+    return h("tr", isMarked(row) ? { class: "marked", title: "The other side does not show this row" } : {}, cells);
   });
   const headers = columns.map(({ key, style }) => h("th", { class: style }, key));
   return table(name, headers, lines);

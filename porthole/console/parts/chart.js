@@ -120,8 +120,11 @@ function lines(rows, both, total, time, keys, { low, high, ticks }) {
   const y = (/** @type {number} */ value) => BOTTOM - ((BOTTOM - TOP) * (value - low)) / (high - low);
 
   const category = keys.find((key) => key !== time.key);
-  const series = [...Map.groupBy(inOrder(rows), (row) => (category ? spell(row[category]) : ""))].slice(0, MAX_LINES);
-  const drawn = series.map(([, points], index) => {
+  const nameOf = (/** @type {Row} */ row) => (category ? spell(row[category]) : "");
+  // A category has the same colour on both sides of a comparison.
+  const names = [...new Set(span.map(nameOf))].sort().slice(0, MAX_LINES);
+  const series = names.map((name) => ({ name, points: inOrder(rows).filter((row) => nameOf(row) === name) }));
+  const drawn = series.map(({ points }, index) => {
     const marks = points.map((row, place) => {
       const last = points[place - 1];
       const [cx, cy] = [x(row), y(numberOf(row[total]))];
@@ -146,10 +149,12 @@ function lines(rows, both, total, time, keys, { low, high, ticks }) {
     free = share(row) + LABEL_ROOM;
     return h("text", { x: x(row), y: BOTTOM + 20, "text-anchor": "middle" }, spell(row[time.key]));
   });
-  const legend = category && series.map(([name], index) => h("span", { class: `key series-${index}` }, name));
+  const legend =
+    category &&
+    series.map(({ name, points }, index) => points.length > 0 && h("span", { class: `key series-${index}` }, name));
   const picture = [
     h("svg", { class: "lines", height: BOTTOM + 26 }, grid, labels, drawn),
     h("div", { class: "actions" }, legend),
   ];
-  return { picture, count: series.reduce((sum, [, points]) => sum + points.length, 0) };
+  return { picture, count: series.reduce((sum, { points }) => sum + points.length, 0) };
 }

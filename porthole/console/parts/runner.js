@@ -3,7 +3,7 @@ import { readNextPage, runOf, start } from "../state/runs.js";
 import { usable } from "../state/sessions.js";
 import { draft, focusOn } from "../state/store.js";
 import { label } from "../state/token.js";
-import { contentsOf, contentsView } from "./answer.js";
+import { compared, contentsOf, contentsView, rowsIn } from "./answer.js";
 import { charts } from "./chart.js";
 import { h } from "./dom.js";
 import { menu } from "./fields.js";
@@ -143,16 +143,11 @@ function sideView(run, side, contents, others) {
  * @param {string} place
  */
 function rowsCard(run, side, contents, others, place) {
-  const rowsIn = (/** @type {Contents} */ { lists }) => [...lists.values()].flat();
-  const theirs = others && new Set(rowsIn(others).map((row) => JSON.stringify(row)));
-  const isOnlyHere = (/** @type {unknown} */ row) => theirs?.has(JSON.stringify(row)) === false;
   const rows = rowsIn(contents);
-
+  const comparison = others && compared(contents, others);
   let status = contents.lists.size > 0 ? counted(rows.length, "row") : "Done";
   if (contents.hasMore) status += ", and there are more";
-  if (others && rows.length > 0) {
-    status += `. ${rows.filter(isOnlyHere).length} only here${others.hasMore ? ", so far" : ""}`;
-  }
+  if (comparison && rows.length > 0) status += `. ${comparison.words}`;
   const id = place.replaceAll(" ", "-");
   const { cursor } = contents;
   const next = async () => {
@@ -166,5 +161,5 @@ function rowsCard(run, side, contents, others, place) {
     cursor && side.takesCursor && smallButton("Next page", doing("onClick", place, next)),
     h("small", { class: "when" }, `Ran at ${run.ranAt?.toLocaleTimeString()}`),
   );
-  return h("div", { class: "card flush output" }, contentsView(contents, isOnlyHere), footer);
+  return h("div", { class: "card flush output" }, contentsView(contents, comparison?.isOnlyHere), footer);
 }

@@ -13,6 +13,7 @@ import { redraw, state } from "./store.js";
  * @property {unknown} [error]
  * @property {() => Promise<T>} read
  * @property {number} every The milliseconds between two reads.
+ * @property {string} basis
  * @property {number} readAt When the last read ended.
  * @property {number} reads How many have begun. Only the answer to the last one counts.
  * @property {boolean} isReading
@@ -29,16 +30,17 @@ export const INTERVAL = 2000;
  * @param {unknown[]} key
  * @param {() => Promise<T>} read
  * @param {number} [every] By default it is read at each interval.
+ * @param {string} [basis] When this changes it is read again at once, while what it shows stays in place and keeps the focus.
  * @returns {Resource<T>}
  */
-export function resource(session, key, read, every = 0) {
+export function resource(session, key, read, every = 0, basis = "") {
   const name = JSON.stringify(key);
   const known = session.resources.get(name);
-  if (known) return Object.assign(known, { read, every, isShown: true });
-  const added = { read, every, readAt: 0, reads: 0, isReading: false, isShown: true };
-  session.resources.set(name, added);
-  reload(added);
-  return added;
+  const isDue = known?.basis !== basis;
+  const one = Object.assign(known ?? { readAt: 0, reads: 0, isReading: false }, { read, every, basis, isShown: true });
+  session.resources.set(name, one);
+  if (isDue) reload(one);
+  return one;
 }
 
 /**

@@ -19,7 +19,7 @@ mod values;
 mod variables;
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     fs::File,
     io::{self, Read},
     ops::Deref,
@@ -27,9 +27,8 @@ use std::{
     sync::OnceLock,
 };
 
-use aws_lc_rs::digest::{SHA256, digest};
 use catalog_store::{InvalidLocation, Location};
-use connector_core::Flaws;
+use connector_core::{Flaws, Keyring};
 use findings::Findings;
 pub(crate) use model::*;
 pub(crate) use rules::check_scope;
@@ -59,6 +58,8 @@ pub(crate) struct Config {
     findings: Findings,
     /// Before its variables were filled in.
     written: String,
+    /// The texts that hold the value of a variable, by their paths.
+    from_environment: BTreeMap<String, String>,
     version: OnceLock<String>,
 }
 
@@ -96,7 +97,7 @@ impl Config {
         tree.retain(|key| !skipped.contains(&key));
 
         let mut findings = Findings::default();
-        variables::fill_all(&mut tree, environment, &mut findings);
+        let from_environment = variables::fill_all(&mut tree, environment, &mut findings);
         let mut settings: Settings = decode::leniently(&tree, "", &mut findings).unwrap_or_default();
         settings.sources = kinds::sources(&tree, &mut findings);
         settings.tools = kinds::tools(&tree, &mut findings);
@@ -111,6 +112,7 @@ impl Config {
             tree,
             findings,
             written: text.into(),
+            from_environment,
             version: OnceLock::new(),
         };
         if let Err(error) = config.store() {
@@ -179,16 +181,16 @@ impl Config {
         }
     }
 
-    /// Whether the file itself has this text. Text that it lacks came from the environment, and may be a secret.
+    /// Whether a text of the config is in the file itself. One that came from the environment may be a secret.
     pub(crate) fn spells_out(&self, text: &str) -> bool {
-        self.written.contains(text)
+        !self.from_environment.values().any(|filled| filled == text)
     }
 
-    /// A digest of the file as it is written. It is the same on each replica that has the same file.
-    pub(crate) fn version(&self) -> &str {
+    /// A fingerprint of the file and of its variables' values. It is the same on each replica that has the same of both.
+    pub(crate) fn version(&self, keys: &Keyring) -> &str {
         self.version.get_or_init(|| {
-            let digest = digest(&SHA256, self.written.as_bytes());
-            digest.as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+            let whole = serde_json::json!([self.written, self.from_environment]).to_string();
+            keys.derive("config version").fingerprint(&whole)
         })
     }
 

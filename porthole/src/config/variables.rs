@@ -1,5 +1,7 @@
 //! Fills `${NAME}` and `${NAME:-default}` from the environment.
 
+use std::{cell::Cell, collections::BTreeMap};
+
 use super::{
     findings::Findings,
     tree::{Content, Node},
@@ -7,16 +9,26 @@ use super::{
 
 const MALFORMED: &str = "a variable is written ${NAME} or ${NAME:-default}; for a plain ${, write $${";
 
-/// Fills every string of the tree, and rejects those that cannot be filled.
-pub(super) fn fill_all(root: &mut Node, environment: &dyn Fn(&str) -> Option<String>, findings: &mut Findings) {
+/// Fills every string of the tree, and rejects those that cannot be filled. Gives the strings that now hold something of the
+/// environment's, by their paths.
+pub(super) fn fill_all(
+    root: &mut Node,
+    environment: &dyn Fn(&str) -> Option<String>,
+    findings: &mut Findings,
+) -> BTreeMap<String, String> {
+    let mut from_environment = BTreeMap::new();
     root.walk("", &mut |path, node| {
-        if let Content::Text(text) = &mut node.content {
-            match fill(text, environment) {
-                Ok(filled) => *text = filled,
-                Err(reason) => findings.reject(path, reason),
-            }
+        let Content::Text(text) = &mut node.content else { return };
+        let is_used = Cell::new(false);
+        match fill(text, &|name| environment(name).inspect(|_| is_used.set(true))) {
+            Ok(filled) => *text = filled,
+            Err(reason) => findings.reject(path, reason),
+        }
+        if is_used.get() {
+            from_environment.insert(path.to_owned(), text.clone());
         }
     });
+    from_environment
 }
 
 pub(crate) fn fill(text: &str, environment: &dyn Fn(&str) -> Option<String>) -> Result<String, String> {

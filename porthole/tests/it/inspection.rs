@@ -9,12 +9,15 @@ use crate::{
 
 const TOOLS: &str = "
   query: { source: desk, query: all, scopes: [ask], timeout: 5s }
-  hushed: { source: desk, description: d, table: contacts, columns: [id], where: { name: '${HUSHED}' } }
+  hushed: { source: desk, description: d, table: contacts, columns: [id], where: { name: ['${HUSHED}', 'O''Neil'] } }
 ";
 const INSPECTOR: &str = "1 --server --scope porthole:inspect --scope ask --scope admin";
 
+/// The secret is also a part of a description in the file.
 async fn served() -> (Project, Running) {
-    let project = desk(|config| config.to_owned() + TOOLS).await.with("HUSHED", "hunter2");
+    let project = desk(|config| config.to_owned() + TOOLS)
+        .await
+        .with("HUSHED", "Null while");
     let server = project.serve().await;
     (project, server)
 }
@@ -59,7 +62,10 @@ async fn an_inspected_call_is_authorized_and_audited_and_shows_no_secret() {
     };
     let answer = inspect(INSPECTOR, "hushed").await;
     let sql = answer.json["sql"].as_str().unwrap_or_else(|| panic!("{answer:?}"));
-    assert!(sql.contains(":secret1") && !sql.contains("hunter2"), "{sql}");
+    assert!(
+        sql.contains(":secret1") && sql.contains("'O''Neil'") && !sql.contains("Null while"),
+        "{sql}"
+    );
     let calls = server
         .api(&project.token(INSPECTOR), "GET /v1/agents/calls", Value::Null)
         .await;
@@ -183,4 +189,20 @@ async fn a_precondition_is_honoured_or_refused() {
         .await;
         assert_eq!(answer.status, status, "{answer:?}");
     }
+}
+
+#[tokio::test]
+async fn the_config_s_version_follows_its_variables() {
+    let (mut project, _) = served().await;
+    let version = async |project: &Project| {
+        let server = project.serve().await;
+        let session = server
+            .api(&project.token(INSPECTOR), "GET /v1/agents/session", Value::Null)
+            .await;
+        session.json["config"]["version"].as_str().unwrap().to_owned()
+    };
+    let first = version(&project).await;
+    assert_eq!(version(&project).await, first);
+    project.set("HUSHED", "another");
+    assert_ne!(version(&project).await, first);
 }

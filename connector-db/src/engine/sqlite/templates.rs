@@ -28,10 +28,10 @@ impl Functions {
     }
 
     /// A time that sorts by its meaning, and can still be shown as it was kept.
-    pub(super) fn moment(self) -> &'static str {
+    pub(super) fn moment(self) -> String {
         match self {
-            Self::Ours => "porthole_moment($1)",
-            Self::BuiltIn => "$1",
+            Self::Ours => "porthole_moment($1)".into(),
+            Self::BuiltIn => self.instant(),
         }
     }
 

@@ -8,7 +8,7 @@ import { pretty } from "../../parts/json.js";
 import { badge, counted, doing, empty, loaded, noticeAt } from "../../parts/widgets.js";
 import { Refused } from "../../state/api.js";
 import { reload } from "../../state/resources.js";
-import { discard, draft } from "../../state/store.js";
+import { draft, focusOn } from "../../state/store.js";
 import { difference } from "./difference.js";
 import { approvalsOf, exchangeApprovals, offeredTo, reworded } from "./model.js";
 
@@ -53,26 +53,24 @@ export function approvalsForm(session, { id }, { list, reviewed }) {
  * @param {Offered[] | undefined} tools Unknown while no server answers.
  */
 function form(session, id, { approved, version }, tools) {
-  const key = ["approvals", session.tenant ?? "", id];
-  const view = draft(key, { changes: /** @type {Change[]} */ ([]) });
+  const view = draft(["approvals", session.tenant ?? "", id], { changes: /** @type {Change[]} */ ([]) });
   const entries = entriesOf(view, approved, tools);
-  const unsaved = entries.filter(({ saved, wanted }) => wanted !== saved?.digest).length;
+  const unsaved = unsavedIn(session, id, view, tools);
 
   const save = async () => {
     // Saving replaces each tool's limits too, and this form cannot set them, so those that it had are sent again.
     const chosen = entries.flatMap(({ name, saved, wanted }) =>
       wanted ? { name, digest: wanted, limits: saved?.limits } : [],
     );
-    const sent = view.changes.filter((change) => entries.some(({ name }) => name === change.name));
     const stored = await exchangeApprovals(session, id, { approved: chosen, version })
       .catch((error) => explained(error, chosen))
       .finally(() => reload(approvalsOf(session, id)));
-    view.changes = view.changes.filter((change) => !sent.includes(change));
-    if (view.changes.length === 0) discard(key);
-    const holds = () => {
-      const isUntouched = draft(key, { changes: [] }).changes.length <= view.changes.length;
-      return isUntouched && !session.refusal && approvalsOf(session, id).value?.version === stored.version;
-    };
+    // With nothing left to list, the button goes too.
+    if (!tools && chosen.length === 0) focusOn("#offered");
+    const holds = () =>
+      !session.refusal &&
+      unsavedIn(session, id, view, tools) === 0 &&
+      approvalsOf(session, id).value?.version === stored.version;
     return {
       success: () => ["The approvals are saved.", chosen.length > 0 && h("a", { href: "#/tools" }, "Try the tools")],
       holds,
@@ -94,6 +92,18 @@ function form(session, id, { approved, version }, tools) {
 }
 
 /**
+ * How many tools a save would change.
+ * @param {Session} session
+ * @param {string} id
+ * @param {{ changes: Change[] }} view
+ * @param {Offered[] | undefined} tools
+ */
+function unsavedIn(session, id, view, tools) {
+  const approved = approvalsOf(session, id).value?.approved;
+  return approved ? entriesOf(view, approved, tools).filter(({ saved, wanted }) => wanted !== saved?.digest).length : 0;
+}
+
+/**
  * The offered tools, and then the approved ones that are not among them.
  * @param {{ changes: Change[] }} view
  * @param {Approval[]} approved
@@ -101,6 +111,10 @@ function form(session, id, { approved, version }, tools) {
  * @returns {Entry[]}
  */
 function entriesOf(view, approved, tools = []) {
+  // A change that the server has too is over. If it stayed, it would undo the next one that someone else makes.
+  const isPending = (/** @type {Change} */ { name, digest }) =>
+    digest !== (approved.find((one) => one.name === name)?.digest ?? null);
+  view.changes = view.changes.filter(isPending);
   const names = new Set([...tools, ...approved].map(({ name }) => name));
   return [...names].map((name) => {
     const tool = tools.find((one) => one.name === name);

@@ -105,7 +105,7 @@ function row(session, connector, connection, isReviewed) {
   const facts = h("small", {}, SCHEMES[connection.scheme] ?? connection.scheme, inputs);
   const old =
     `It keeps the endpoint of revision ${connection.revision}. ` +
-    `To use revision ${connector.revision}, disconnect it and connect again.`;
+    `If revision ${connector.revision} has another one, disconnect it and connect again.`;
   return h(
     "li",
     { class: "stack", key: connection.id },

@@ -2,6 +2,7 @@
 import { h } from "../../parts/dom.js";
 import { badge, doing, heading, loaded, noticeAt, smallButton } from "../../parts/widgets.js";
 import { api } from "../../state/api.js";
+import { discard } from "../../state/store.js";
 import { approvalsForm } from "./approvals.js";
 import { connectionsOf, connectionsView } from "./connections.js";
 import { connectorOf } from "./model.js";
@@ -27,6 +28,8 @@ function page(session, connector) {
   const remove = async () => {
     if (!confirm(`Delete the connector ${name}, with its approvals?`)) return;
     await api(session, `connectors/${id}`, { method: "DELETE" });
+    for (const form of ["approvals", "connect", "connections", "edit connector"])
+      discard([form, session.tenant ?? "", id]);
     location.hash = "#/catalog";
   };
   const edit = h("a", { class: "button small", href: `#/catalog/${id}/edit` }, "Edit connector");

@@ -11,7 +11,7 @@ import { SCHEMES, connectorOf, reworded } from "./model.js";
 /** @import { Connector } from "./model.js" */
 
 /**
- * @typedef {{ name: string, id: string, description: string, schemes: string[], scopes: string, revision?: number,
+ * @typedef {{ name: string, id: string, description: string, schemes: string[], scopes: string, begunAt?: string,
  *   isIdTyped?: boolean }} Form
  */
 
@@ -69,13 +69,18 @@ export function editScreen(session, id) {
  * @param {Connector} connector
  */
 function editor(session, connector) {
-  const { id, name, description, schemes, revision } = connector;
+  const { id, name, description, schemes, revision, created_at } = connector;
   const key = ["edit connector", session.tenant ?? "", id];
   const form = draft(
     key,
-    /** @type {Form} */ ({ id, name, description, schemes, revision, scopes: connector.scopes.join(" ") }),
+    /** @type {Form} */ ({ id, name, description, schemes, begunAt: created_at, scopes: connector.scopes.join(" ") }),
   );
-  const change = () => save(session, key, bodyOf(form, key, connector), { "If-Match": `"${form.revision}"` });
+  // A connector that is deleted and added again counts its revisions anew, so a revision is known by its time.
+  const isOvertaken = form.begunAt !== created_at;
+  const change = async () => {
+    if (isOvertaken) throw new Error("Nothing was saved, since that would undo the other change.");
+    await save(session, key, bodyOf(form, key, connector), { "If-Match": `"${revision}"` });
+  };
   const anew = smallButton(`Start again from revision ${revision}`, { onClick: () => discard(key) });
   return [
     heading("h1", `Edit ${name}`),
@@ -84,8 +89,7 @@ function editor(session, connector) {
       { class: "lead" },
       "This makes the next revision. Connections keep their endpoint until they are made again.",
     ),
-    form.revision !== revision &&
-      warning(`The connector has changed since you began with revision ${form.revision}.`, anew),
+    isOvertaken && warning("The connector has changed since you began.", anew),
     formOf(form, key, undefined, "Save revision", change),
   ];
 }

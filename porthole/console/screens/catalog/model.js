@@ -9,7 +9,7 @@ import { draft } from "../../state/store.js";
 /**
  * @typedef {{ name: string, description?: string, enum?: string[], pattern?: string, default?: string }} Input
  * @typedef {{ id: string, name: string, category: string, description: string, custom: boolean, revision: number,
- *   schemes: string[], scopes: string[], inputs: Input[], client: { policy: string[], auth_method?: string } }} Connector
+ *   created_at: string, schemes: string[], scopes: string[], inputs: Input[], client: { policy: string[], auth_method?: string } }} Connector
  * @typedef {{ id: string, connector_id: string, revision: number, subject: string | null, scheme: string,
  *   status: string, inputs: Record<string, string> }} Connection
  * @typedef {{ name: string, digest: string, limits?: unknown }} Approval

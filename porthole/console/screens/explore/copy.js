@@ -19,7 +19,8 @@ function copied() {
 
 /** @param {Call} call */
 export function copyButton(call) {
-  const onClick = () => {
+  const onClick = (/** @type {{ target: HTMLButtonElement }} */ { target }) => {
+    if (!target.form?.reportValidity()) return;
     copied().call = JSON.stringify(call);
     focusOn("#fixed-tool");
   };

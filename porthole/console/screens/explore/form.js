@@ -51,9 +51,15 @@ export function questionFields(question, offer) {
   const totals = outputs
     .filter(({ isTotal }) => isTotal)
     .map(({ expression }) => ({ value: expression, group: "Totals" }));
-  const shown = outputs.map(({ expression }) => ({ value: expression, group: "In the result" }));
-  const unshown = single.filter(({ path }) => !outputs.some(({ expression }) => expression === path));
-  const sortable = question.totals.length > 0 || question.distinct ? shown : [...shown, ...optionsOf(unshown)];
+  const isGrouped = question.totals.length > 0 || question.distinct;
+  const ordered = single.filter(hasOrder);
+  const isSortable = (/** @type {string} */ expression) =>
+    !single.some((one) => one.path === expression && !hasOrder(one));
+  const shown = outputs
+    .filter(({ expression }) => isSortable(expression))
+    .map(({ expression }) => ({ value: expression, group: "In the result" }));
+  const unshown = ordered.filter(({ path }) => !outputs.some(({ expression }) => expression === path));
+  const sortable = isGrouped ? shown : [...shown, ...optionsOf(unshown)];
   const first = single[0]?.path ?? "";
   const match = [
     { value: "all", label: "All must hold" },
@@ -65,7 +71,7 @@ export function questionFields(question, offer) {
       "Field",
       question.fields,
       { path: unshown[0]?.path ?? first, period: "" },
-      (row, name) => fieldRow(row, name, single),
+      (row, name) => fieldRow(row, name, isGrouped ? ordered : single),
       h("small", {}, grouping),
     ),
     part("Total", question.totals, { how: "count", of: "" }, (row, name) => totalRow(row, name, offer)),
@@ -87,7 +93,14 @@ export function questionFields(question, offer) {
       "div",
       { class: "line" },
       field("search", { label: "Search" }, (own) => text(question, "search", own)),
-      field("limit", { label: "Most rows" }, (own) => text(question, "limit", { ...own, inputmode: "numeric" })),
+      field("limit", { label: "Most rows" }, (own) =>
+        text(question, "limit", {
+          ...own,
+          inputmode: "numeric",
+          pattern: String.raw`\s*\d{1,9}\s*`,
+          title: "A whole number",
+        }),
+      ),
     ),
     question.totals.length === 0 &&
       choice("Equal rows only once", question.distinct, (distinct) => (question.distinct = distinct)),
@@ -133,6 +146,14 @@ function part(noun, rows, blank, show, more) {
 }
 
 /**
+ * Only values with an order can be sorted, grouped or told apart.
+ * @param {Field} field
+ */
+function hasOrder({ type }) {
+  return type !== "json";
+}
+
+/**
  * @param {Field[]} fields
  * @returns {Option[]}
  */
@@ -172,7 +193,7 @@ function totalRow(row, name, offer) {
     if (row.how === "count")
       return [{ value: "", label: "of rows" }, ...offer.collections.map((value) => ({ value, label: `of ${value}` }))];
     const types = FUNCTIONS.find(({ value }) => value === row.how)?.types;
-    return optionsOf(offer.fields.filter(({ type }) => !types || types.includes(type)));
+    return optionsOf(offer.fields.filter((one) => types?.includes(one.type) ?? hasOrder(one)));
   };
   const onChange = () => {
     if (!operands().some(({ value }) => value === row.of)) row.of = "";

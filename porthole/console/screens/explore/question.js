@@ -53,10 +53,14 @@ export function outputsOf({ fields, totals }, offer) {
     return { expression, key: alias(expression, [path, period]), isTotal: false, period };
   });
   const ofTotals = totals.map(({ how, of }) => {
+    // By itself, `count` would mean the table's column or total of that name.
+    if (how === "count" && !of && taken.has(how))
+      return { expression: "count(*)", key: alias("count(*)", ["count_rows"]), isTotal: true };
     const expression = how.startsWith(":") ? how.slice(1) : of ? `${how}(${of})` : how;
     return { expression, key: of ? alias(expression, [how, of]) : expression, isTotal: true };
   });
-  return [...ofFields, ...ofTotals];
+  // What is chosen twice is selected once.
+  return [...new Map([...ofFields, ...ofTotals].map((output) => [output.expression, output])).values()];
 }
 
 /**

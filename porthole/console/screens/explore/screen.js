@@ -70,12 +70,13 @@ function explorer(session, query, tools) {
       h("pre", {}, `describe: { source: SOURCE, describe: ${query} }`),
     );
   }
-  const basis = [query, basisOf(session, query)];
+  const basis = basisOf(session, query);
   const overview = resource(
     session,
-    ["overview", ...basis],
+    ["overview", query],
     () => describe(session, describer.name, {}),
     DESCRIBED_EVERY,
+    basis,
   );
   return loaded(overview, ({ tables, note }) => {
     if (tables.length === 0) return empty("This caller may read no tables");
@@ -86,7 +87,7 @@ function explorer(session, query, tools) {
       menu(view, "table", options, own),
     );
     const read = () => offerFrom(session, describer.name, view.table);
-    const offer = table && resource(session, ["offer", view.table, ...basis], read, DESCRIBED_EVERY);
+    const offer = table && resource(session, ["offer", query, view.table], read, DESCRIBED_EVERY, basis);
     const missing = empty(`This caller cannot use ${view.table}`);
     const rest = offer ? loaded(offer, (value) => workbench(session, query, value)) : missing;
     return h("div", { class: "explorer" }, h("div", { class: "card picker" }, picker), rest);

@@ -12,7 +12,7 @@ import { kindsOf } from "./model.js";
  * @param {(name: string) => void} choose
  */
 export function tableDetail(all, table, choose) {
-  const link = (/** @type {string} */ name) => h("button", { class: "link", onClick: () => choose(name) }, name);
+  const link = (/** @type {string} */ name) => linkTo(name, choose);
   const own = table.relations.map(({ name, table: far, through, when, is_hidden }) => [
     [h("code", {}, name), " is one of ", link(far), `, by ${through.join(" and ")}`],
     when.length > 0 && `, when ${when.join(" and ")}`,
@@ -88,4 +88,12 @@ export function findings({ errors, warnings }) {
     );
   };
   return [errors.map((text) => show(text, "bad", "Error")), warnings.map((text) => show(text, "warn", "Warning"))];
+}
+
+/**
+ * @param {string} name
+ * @param {(name: string) => void} choose
+ */
+export function linkTo(name, choose) {
+  return h("button", { class: "link", onClick: () => choose(name) }, name);
 }

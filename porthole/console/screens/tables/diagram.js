@@ -7,8 +7,8 @@ import { KINDS, kindsOf } from "./model.js";
 /** @import { Box } from "./layout.js" */
 /** @import { Relation, Table } from "./model.js" */
 
-/** The most characters that fit on a line. */
-const MAX_LABEL = 13;
+/** The most characters that fit on a line, and in a box. */
+const [MAX_LABEL, MAX_NAME] = [13, 19];
 
 /**
  * @param {Table[]} all
@@ -95,7 +95,7 @@ function tableButton(box, isChosen, isEntry, choose) {
     onClick: () => choose(name),
   };
   const tags = kinds.length > 0 ? kinds.map((kind) => badge(kind, kind)) : h("small", {}, plain);
-  return h("button", attributes, h("code", {}, name), h("span", { class: "tags" }, tags), mark);
+  return h("button", attributes, h("code", {}, shortened(name, MAX_NAME)), h("span", { class: "tags" }, tags), mark);
 }
 
 /** @param {KeyboardEvent & { target: HTMLElement, currentTarget: HTMLElement }} event */
@@ -141,7 +141,7 @@ function wayLine({ table, x, y }, parent, isChosen) {
   const [start, from, to] = [x - GAP, (parent ?? TENANT).y + HEIGHT / 2, y + HEIGHT / 2];
   const bend = to > from ? `h 14 V ${to - 8} q 0 8 8 8` : "";
   const words = kind === "placed" ? "own place" : by;
-  const label = words.length > MAX_LABEL ? `${words.slice(0, MAX_LABEL - 1)}…` : words;
+  const label = shortened(words, MAX_LABEL);
   return h(
     "g",
     { class: isChosen ? "way chosen" : "way" },
@@ -167,4 +167,15 @@ function relationLine(from, to, isChosen) {
     h("path", { d: `M ${start.x} ${y1} C ${start.x + start.out} ${y1} ${end.x + end.out} ${y2} ${end.x} ${y2}` }),
     h("circle", { cx: end.x + Math.sign(end.out) * 3, cy: y2, r: 3 }),
   );
+}
+
+/**
+ * Cuts out the middle, since names that begin alike differ at their ends.
+ * @param {string} text
+ * @param {number} most
+ */
+function shortened(text, most) {
+  const characters = [...text];
+  if (characters.length <= most) return text;
+  return characters.toSpliced(Math.floor(most / 3), characters.length - most + 1, "…").join("");
 }

@@ -5,7 +5,7 @@ import { counted, empty, heading, loaded, smallButton, warning } from "../../par
 import { api } from "../../state/api.js";
 import { resource } from "../../state/resources.js";
 import { draft, focusOn, state } from "../../state/store.js";
-import { findings, tableDetail } from "./detail.js";
+import { findings, linkTo, tableDetail } from "./detail.js";
 import { diagram, legend } from "./diagram.js";
 
 /** @import { Source, Table } from "./model.js" */
@@ -19,7 +19,8 @@ const MANY = 24;
 export function tablesScreen(session) {
   /** @type {() => Promise<Source[]>} */
   const read = async () => (await api(session, "tables")).items;
-  const sources = resource(session, ["tables", state.configChanges, session.config?.withheld], read, CHECKED_EVERY);
+  const basis = JSON.stringify([state.configChanges, session.config?.withheld]);
+  const sources = resource(session, ["tables"], read, CHECKED_EVERY, basis);
   const view = draft(["tables"], { source: "" });
   const all = sources.value ?? [];
   const source = all.find(({ name }) => name === view.source) ?? all.find(({ tables }) => tables.length > 0) ?? all[0];
@@ -78,11 +79,7 @@ function sourceView(source) {
     wanted.length > 0
       ? diagram(source.tables, wanted, chosen, { choose, isCrowded: wanted.length > MANY })
       : empty("No table matches");
-  const overview = [
-    h("h2", {}, source.name),
-    h("p", {}, "Choose a table to see its rules."),
-    warned(source.tables, choose),
-  ];
+  const overview = [h("h2", {}, source.name), h("p", {}, "Choose a table to see its rules."), warned(wanted, choose)];
   const detail = chosen ? tableDetail(source.tables, chosen, choose) : overview;
   return [
     unchecked,
@@ -124,8 +121,8 @@ function narrowed(tables, search, chosen) {
  */
 function warned(tables, choose) {
   const found = tables.filter(({ warnings, errors }) => warnings.length + errors.length > 0);
-  const buttons = found.map(({ name }) => smallButton(name, { onClick: () => choose(name) }));
-  return (
-    found.length > 0 && h("div", {}, h("h3", {}, "With warnings or errors"), h("div", { class: "actions" }, buttons))
-  );
+  const buttons = found.slice(0, MANY / 2).map(({ name }) => linkTo(name, choose));
+  const more = found.length > buttons.length && h("small", {}, `and ${found.length - buttons.length} more`);
+  const list = h("div", { class: "actions" }, buttons, more);
+  return found.length > 0 && h("div", {}, h("h3", {}, "With warnings or errors"), list);
 }

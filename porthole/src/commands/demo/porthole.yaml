@@ -13,7 +13,7 @@ sources:
         columns:
           - id
           - buyer
-          - placed
+          - placed: { stored: text }
           - status: { description: "open, shipped or refunded." }
           - total
       order_lines:

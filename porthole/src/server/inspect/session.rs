@@ -27,7 +27,7 @@ pub(super) struct Session {
 /// The config that is in force on the replica that answers.
 #[derive(Serialize, ToSchema)]
 struct ConfigState {
-    /// Changes whenever the text of `porthole.yaml` does.
+    /// Changes whenever `porthole.yaml` or the value of one of its variables does.
     version: String,
     /// Why the last reload failed, or `null`. The config before it is then still in force.
     #[schema(required)]
@@ -54,7 +54,7 @@ fn config_state(app: &App) -> ConfigState {
     let loaded = app.loaded.load();
     let withheld = loaded.tools.iter().filter(|(_, slot)| slot.load().is_withheld());
     ConfigState {
-        version: loaded.config.version().into(),
+        version: loaded.config.version(&app.keyring).into(),
         reload_failure: app.reload_failure.load().as_deref().cloned(),
         withheld: withheld.map(|(name, _)| name.clone()).collect(),
     }
