@@ -94,7 +94,11 @@ pub(crate) fn from_server(out: &mut Vec<u8>, kind: &Kind, cell: Cell<'_>, zone: 
         Cell::Null => json(out, &()),
         Cell::Int(number) => integer(out, number),
         Cell::Real(number) => real(out, kind, number),
-        Cell::Text(bytes) if *kind != Kind::Bytes => server_text(out, kind, &String::from_utf8_lossy(bytes), zone),
+        Cell::Text(bytes) if *kind != Kind::Bytes => match str::from_utf8(bytes) {
+            // This check is several times as fast as the one that mends.
+            Ok(text) => server_text(out, kind, text, zone),
+            Err(_) => server_text(out, kind, &String::from_utf8_lossy(bytes), zone),
+        },
         Cell::Text(bytes) | Cell::Blob(bytes) => json(out, &BASE64_STANDARD.encode(bytes)),
     }
 }

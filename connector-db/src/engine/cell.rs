@@ -22,7 +22,8 @@ pub(crate) trait Row {
     fn cell(&self, index: usize) -> Result<Cell<'_>, Error>;
 }
 
-/// A value as it leaves the engine. The servers are asked for text, so that no digit is lost in a driver's types.
+/// A value as it leaves the engine. The servers are asked for text, so that no digit is lost in a driver's types, or else for
+/// a form that the engine's own code reads.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Cell<'a> {
     Null,

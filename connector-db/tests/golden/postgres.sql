@@ -1,5 +1,5 @@
 -- a page under rules, with paths
-SELECT "t0"."id"::text, substr((CASE WHEN jsonb_typeof(jsonb_path_query_first("t4"."attributes", $1::text::jsonpath, '{}', true)) = 'string' THEN ((jsonb_path_query_first("t4"."attributes", $2::text::jsonpath, '{}', true)) #>> '{}') END)::text, 1, 64001), substr("t5"."name"::text, 1, 64001)
+SELECT "t0"."id"::int4, substr((CASE WHEN jsonb_typeof(jsonb_path_query_first("t4"."attributes", $1::text::jsonpath, '{}', true)) = 'string' THEN ((jsonb_path_query_first("t4"."attributes", $2::text::jsonpath, '{}', true)) #>> '{}') END)::text, 1, 64001), substr("t5"."name"::text, 1, 64001)
   FROM "app"."conversations" AS "t0"
   LEFT JOIN "app"."contacts" AS "t4" ON "t4"."id" = "t0"."contact_id" AND "t4"."account_id" = $3::int8
   LEFT JOIN "app"."users" AS "t5" ON "t5"."id" = "t0"."assignee_id" AND EXISTS(SELECT 1
@@ -34,7 +34,7 @@ SELECT "t0"."id"::text, substr((CASE WHEN jsonb_typeof(jsonb_path_query_first("t
   LIMIT 101 OFFSET (CASE WHEN ((pg_typeof((NULL::"app"."conversations")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."deleted_at")::oid = 1114) AND (pg_typeof((NULL::"app"."conversations")."assignee_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."contact_id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inbox_members")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."inbox_members")."user_id")::oid = 23) AND (pg_typeof((NULL::"app"."contacts")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."contacts")."id")::oid = 23) AND (pg_typeof((NULL::"app"."contacts")."attributes")::oid = 3802) AND (pg_typeof((NULL::"app"."account_users")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."account_users")."user_id")::oid = 23) AND (pg_typeof((NULL::"app"."users")."id")::oid = 23) AND (pg_typeof((NULL::"app"."users")."name")::oid = 1043)) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END);
 
 -- a rule by way of another table
-SELECT "t0"."id"::text, substr("t0"."body"::text, 1, 64001)
+SELECT "t0"."id"::int4, substr("t0"."body"::text, 1, 64001)
   FROM "app"."messages" AS "t0"
   WHERE "t0"."account_id" = $1::int8 AND EXISTS(SELECT 1
   FROM "app"."conversations" AS "t1"
@@ -160,7 +160,7 @@ SELECT substr("g"."k0"::text, 1, 64001), (("g"."t0"::numeric) * ($1::int8::numer
   LIMIT 101 OFFSET (CASE WHEN ((pg_typeof((NULL::"app"."contacts")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."contacts")."name")::oid = 1043) AND (pg_typeof((NULL::"app"."contacts")."id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."deleted_at")::oid = 1114) AND (pg_typeof((NULL::"app"."conversations")."assignee_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."contact_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inbox_members")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."inbox_members")."user_id")::oid = 23) AND (pg_typeof((NULL::"app"."messages")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."messages")."conversation_id")::oid = 23)) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END);
 
 -- a table declared in place
-SELECT "t0"."id"::text, substr("t1"."name"::text, 1, 64001), "t0"."status"::text
+SELECT "t0"."id"::int4, substr("t1"."name"::text, 1, 64001), "t0"."status"::int4
   FROM "app"."conversations" AS "t0"
   LEFT JOIN "app"."inboxes" AS "t1" ON "t1"."id" = "t0"."inbox_id" AND "t1"."account_id" = $1::int8
   WHERE "t0"."account_id" = $2::int8 AND ("t0"."created_at" >= ($3::text::"pg_catalog"."timestamp") AND "t0"."created_at" < ($4::text::"pg_catalog"."timestamp") AND "t0"."status" IS NOT NULL) AND (CASE WHEN (EXISTS (SELECT
@@ -172,7 +172,7 @@ SELECT "t0"."id"::text, substr("t1"."name"::text, 1, 64001), "t0"."status"::text
   WHERE h.inhparent = $7::text::regclass AND c.relkind <> 'p')) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END) = 0
   ORDER BY "t0"."status" DESC, "t0"."id" DESC
   LIMIT 2 OFFSET (CASE WHEN ((pg_typeof((NULL::"app"."conversations")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."created_at")::oid = 1114) AND (pg_typeof((NULL::"app"."conversations")."status")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."name")::oid = 1043)) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END);
-SELECT "t0"."id"::text, substr("t1"."name"::text, 1, 64001), "t0"."status"::text
+SELECT "t0"."id"::int4, substr("t1"."name"::text, 1, 64001), "t0"."status"::int4
   FROM "app"."conversations" AS "t0"
   LEFT JOIN "app"."inboxes" AS "t1" ON "t1"."id" = "t0"."inbox_id" AND "t1"."account_id" = $1::int8
   WHERE "t0"."account_id" = $2::int8 AND ("t0"."created_at" >= ($3::text::"pg_catalog"."timestamp") AND "t0"."created_at" < ($4::text::"pg_catalog"."timestamp") AND "t0"."status" IS NULL) AND (CASE WHEN (EXISTS (SELECT
@@ -186,7 +186,7 @@ SELECT "t0"."id"::text, substr("t1"."name"::text, 1, 64001), "t0"."status"::text
   LIMIT 2 OFFSET (CASE WHEN ((pg_typeof((NULL::"app"."conversations")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."created_at")::oid = 1114) AND (pg_typeof((NULL::"app"."conversations")."status")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."name")::oid = 1043)) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END);
 
 -- its second page
-SELECT "t0"."id"::text, substr("t1"."name"::text, 1, 64001), "t0"."status"::text
+SELECT "t0"."id"::int4, substr("t1"."name"::text, 1, 64001), "t0"."status"::int4
   FROM "app"."conversations" AS "t0"
   LEFT JOIN "app"."inboxes" AS "t1" ON "t1"."id" = "t0"."inbox_id" AND "t1"."account_id" = $1::int8
   WHERE "t0"."account_id" = $2::int8 AND ("t0"."status" IS NOT NULL AND ("t0"."status", "t0"."id") < ($3::int8, $4::int8)) AND (CASE WHEN (((SELECT a.attnotnull
@@ -200,7 +200,7 @@ SELECT "t0"."id"::text, substr("t1"."name"::text, 1, 64001), "t0"."status"::text
   WHERE h.inhparent = $9::text::regclass AND c.relkind <> 'p'))) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END) = 0
   ORDER BY "t0"."status" DESC, "t0"."id" DESC
   LIMIT 2 OFFSET (CASE WHEN ((pg_typeof((NULL::"app"."conversations")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."created_at")::oid = 1114) AND (pg_typeof((NULL::"app"."conversations")."status")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."name")::oid = 1043)) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END);
-SELECT "t0"."id"::text, substr("t1"."name"::text, 1, 64001), "t0"."status"::text
+SELECT "t0"."id"::int4, substr("t1"."name"::text, 1, 64001), "t0"."status"::int4
   FROM "app"."conversations" AS "t0"
   LEFT JOIN "app"."inboxes" AS "t1" ON "t1"."id" = "t0"."inbox_id" AND "t1"."account_id" = $1::int8
   WHERE "t0"."account_id" = $2::int8 AND "t0"."status" IS NULL AND (CASE WHEN (((SELECT a.attnotnull
@@ -216,7 +216,7 @@ SELECT "t0"."id"::text, substr("t1"."name"::text, 1, 64001), "t0"."status"::text
   LIMIT 2 OFFSET (CASE WHEN ((pg_typeof((NULL::"app"."conversations")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."id")::oid = 23) AND (pg_typeof((NULL::"app"."conversations")."created_at")::oid = 1114) AND (pg_typeof((NULL::"app"."conversations")."status")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."name")::oid = 1043)) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END);
 
 -- a tenant through a parent
-SELECT "t0"."id"::text
+SELECT "t0"."id"::int4
   FROM "app"."inbox_members" AS "t0"
   WHERE ("t0"."inbox_id") IN (SELECT "t1"."id"
   FROM "app"."inboxes" AS "t1"
@@ -231,7 +231,7 @@ SELECT "t0"."id"::text
   LIMIT 101 OFFSET (CASE WHEN ((pg_typeof((NULL::"app"."inboxes")."account_id")::oid = 23) AND (pg_typeof((NULL::"app"."inboxes")."id")::oid = 23) AND (pg_typeof((NULL::"app"."inbox_members")."inbox_id")::oid = 23) AND (pg_typeof((NULL::"app"."inbox_members")."id")::oid = 23)) THEN 0 ELSE '"the schema that this tool was made for"'::text::regclass::oid::int8 END);
 
 -- a tenant in a text column
-SELECT "t0"."id"::text
+SELECT "t0"."id"::int4
   FROM "app"."inboxes" AS "t0"
   WHERE "t0"."name" = ($1::text::"pg_catalog"."varchar") AND (CASE WHEN (("t0"."name"::text COLLATE "C") = $2::text) THEN 1 END) IS NOT NULL
   ORDER BY "t0"."id" ASC

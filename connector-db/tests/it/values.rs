@@ -187,3 +187,47 @@ async fn values_keep_their_digits_and_work_as_filters(db: Fixture) {
     }
     assert_eq!(wrong, [""; 0]);
 }
+
+/// An array is sent as the server's own text, so each value must look the same by itself as it does in one. The pages go on from
+/// each of these values, which must therefore be read back as the very same.
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run cargo xtask integration"]
+async fn what_postgres_sends_in_binary_is_shown_and_paged_as_its_text_would_be() {
+    let db = Fixture::new(Engine::Postgres).await;
+    let times = "SELECT unnest('{infinity, -infinity, 2000-01-01, 1999-12-31 23:59:59.999999, 0001-01-01, 2000-02-29, 2100-03-01,
+            0001-12-31 23:59:59.9 BC, 0001-02-29 BC, 4713-01-01 BC, 10000-01-01, 294276-12-30 01:02:03.00004}'::timestamp[])
+        UNION SELECT timestamp '1600-01-01' + n * interval '1009 days 3607.1003 seconds' FROM generate_series(0, 200) n
+        UNION SELECT timestamp '2023-12-25' + n * interval '3 days' FROM generate_series(0, 130) n";
+    let decimals = "SELECT unnest('{NaN, Infinity, -Infinity, 0, 0.000, 1e4, 1e40, 1e-40, 10000.0001, -0.5, 9999.9999}'::numeric[])
+        UNION ALL SELECT round(('-1020003004e' || power)::numeric * (1 - scale % 2 * 2), scale)
+        FROM generate_series(-20, 9) power, generate_series(0, 13) scale";
+    for (place, (kind, values)) in [
+        ("timestamp", times),
+        ("timestamptz", times),
+        ("numeric", decimals),
+        ("int2", "VALUES (-32768), (-1), (0), (32767)"),
+        ("int4", "VALUES (-2147483648), (-1), (0), (2147483647)"),
+        (
+            "int8",
+            "VALUES (-9223372036854775808), (-9007199254740991), (0), (9007199254740992)",
+        ),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let table = format!("t{place}");
+        db.sql(&format!(
+            "CREATE TABLE {table} (id serial PRIMARY KEY, tenant int, v {kind} NOT NULL, list {kind}[]);
+             INSERT INTO {table} (tenant, v, list) SELECT 1, v, ARRAY[v::{kind}] FROM ({values}) AS given (v)"
+        ))
+        .await;
+        let select = db.select(&table, "tenant", &["id", "v", "list"]);
+        let tool = db.tool(select.order_by("v".into())).await;
+        let rows = tool.rows("1", json!({})).await;
+        assert!(rows.len() >= 4);
+        for row in &rows {
+            assert_eq!(row["v"], row["list"][0], "{kind}");
+        }
+        assert_eq!(tool.rows("1", json!({ "limit": 1 })).await, rows, "{kind}");
+    }
+}

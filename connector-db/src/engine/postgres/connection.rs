@@ -20,7 +20,7 @@ use connector_core::{
 };
 use futures_util::TryStreamExt;
 use sqlx::{
-    AssertSqlSafe, ConnectOptions, Connection as _, PgConnection, Row as _, ValueRef,
+    AssertSqlSafe, ConnectOptions, Connection as _, PgConnection, Row as _,
     postgres::{PgConnectOptions, PgDatabaseError, PgRow},
     query, raw_sql,
 };
@@ -29,7 +29,7 @@ use tokio::sync::OnceCell;
 use crate::{
     InvalidDatabase,
     engine::{
-        Cell, Connection, Engine, Fault, Job, Locks, Row, Sink, Statement,
+        Connection, Engine, Fault, Job, Locks, Sink, Statement,
         driver::{self, feed, is_about_tls},
     },
 };
@@ -370,17 +370,6 @@ impl Connection for OpenConnection {
 
     async fn close(self: Box<Self>) {
         let _ = self.connection.close().await;
-    }
-}
-
-impl Row for PgRow {
-    fn cell(&self, index: usize) -> Result<Cell<'_>, Error> {
-        let value = self.try_get_raw(index).map_err(Error::internal)?;
-        if value.is_null() {
-            Ok(Cell::Null)
-        } else {
-            value.as_bytes().map(Cell::Text).map_err(Error::internal)
-        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! PostgreSQL.
 
+mod binary;
 mod catalog;
 pub(super) mod connection;
 mod guard;

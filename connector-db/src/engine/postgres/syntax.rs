@@ -2,7 +2,7 @@
 
 use sea_query::{Expr, ExprTrait, PostgresQueryBuilder, SelectStatement};
 
-use super::{Postgres, sql, values::SPELLING};
+use super::{Postgres, binary, sql, values::SPELLING};
 use crate::{
     Kind, Operator, Stored,
     bind::{Slot, SlotKind},
@@ -38,17 +38,12 @@ impl Syntax for Postgres {
         format!("${number}::{of_type}")
     }
 
-    fn shown(&self, Typed(value, of_type): Typed<'_>, characters: Option<usize>) -> Expr {
-        let template = match of_type.kind {
-            Kind::Bytes => "substr($1, 1, $2)",
-            Kind::Time { zoned: true } => "($1 AT TIME ZONE 'UTC')::text",
-            Kind::Text | Kind::Json | Kind::Array(_) => "substr($1::text, 1, $2)",
-            // For some types a cast says more than the engine's own text does.
-            Kind::Other { .. } => "CASE WHEN num_nulls($1) = 0 THEN substr(concat($1), 1, $2) END",
-            _ => "$1::text",
-        };
-        let length = Expr::val(characters.unwrap_or(MAX_CELL) as i64 + 1);
-        sql(template, &[value, &length])
+    fn shown(&self, typed @ Typed(value, of_type): Typed<'_>, characters: Option<usize>) -> Expr {
+        match binary::type_name(of_type) {
+            // The cast costs nothing, and settles the result's type whatever has become of the column's.
+            Some(own) if characters.is_none() => sql(&format!("$1::{own}"), &[value]),
+            _ => as_text(typed, characters),
+        }
     }
 
     fn view(&self, typed @ Typed(value, of_type): Typed<'_>, form: Form, _: &Zone) -> Expr {
@@ -56,7 +51,7 @@ impl Syntax for Postgres {
             (Form::Spelling, _) => spelling(value),
             (Form::Unicode, _) => sql("convert_to($1::text, 'UTF8')", &[value]),
             (Form::Meaning, Kind::Time { .. }) => sql("$1 AT TIME ZONE 'UTC'", &[value]),
-            (Form::Meaning, _) => self.shown(typed, None),
+            (Form::Meaning, _) => as_text(typed, None),
             _ => value.clone(),
         }
     }
@@ -297,6 +292,20 @@ impl Syntax for Postgres {
             _ => sql(&format!("{function}($1)"), &[value]),
         }
     }
+}
+
+/// The value as text or bytes, of which at most `characters` and one more leave the engine.
+fn as_text(Typed(value, of_type): Typed<'_>, characters: Option<usize>) -> Expr {
+    let template = match of_type.kind {
+        Kind::Bytes => "substr($1, 1, $2)",
+        Kind::Time { zoned: true } => "($1 AT TIME ZONE 'UTC')::text",
+        Kind::Text | Kind::Json | Kind::Array(_) => "substr($1::text, 1, $2)",
+        // For some types a cast says more than the engine's own text does.
+        Kind::Other { .. } => "CASE WHEN num_nulls($1) = 0 THEN substr(concat($1), 1, $2) END",
+        _ => "$1::text",
+    };
+    let length = Expr::val(characters.unwrap_or(MAX_CELL) as i64 + 1);
+    sql(template, &[value, &length])
 }
 
 /// The value as text that equals only the very same bytes.

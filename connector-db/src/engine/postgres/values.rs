@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::LazyLock};
 use jiff::civil::DateTime;
 use serde_json::Value as Json;
 
-use super::Postgres;
+use super::{Postgres, binary};
 use crate::{
     Kind, Operator,
     bind::{
@@ -121,12 +121,16 @@ impl Values for Postgres {
     }
 
     fn rebound(&self, of_type: &Type, cell: Cell<'_>) -> Option<Param> {
-        rebound_from_server(&of_type.kind, cell)
+        match cell {
+            Cell::Blob(bytes) => Some(Param::Text(binary::text(&of_type.kind, bytes))),
+            _ => rebound_from_server(&of_type.kind, cell),
+        }
     }
 
     fn write(&self, out: &mut Vec<u8>, of_type: &Type, cell: Cell<'_>, zone: Option<&Zone>) {
         match (cell, &of_type.kind) {
             (Cell::Text(bytes), Kind::Array(element)) => array(out, element, &String::from_utf8_lossy(bytes), zone),
+            (Cell::Blob(bytes), kind) => binary::write(out, kind, bytes, zone),
             _ => render::from_server(out, &of_type.kind, cell, zone),
         }
     }
