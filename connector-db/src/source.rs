@@ -51,7 +51,7 @@ pub(crate) struct StatementKey {
 pub(crate) struct PlanId {
     /// The number of the tool.
     pub(crate) tool: u64,
-    /// For a query tool, all that the plan of one call follows from.
+    /// For a query tool, all that the plan follows from.
     pub(crate) outline: Option<Arc<str>>,
 }
 

@@ -15,17 +15,17 @@ use crate::{
 const SPANS: &str = "For the last 3 months up to today write `>=` `3 months ago`, and for those before this one `=` `last 3 whole \
     months`. To compare two columns, filter on `days(a, b)`";
 
-/// Turns a model's text into the value that a fixed tool's filter would be given. `name` is what the model called the field.
+/// Checks a filter of a model's. `name` is what the model called the field.
 ///
 /// # Errors
 /// With a message that says how to mend the call. It never repeats `given`.
-pub(crate) fn argument(
+pub(crate) fn check(
     dialect: &'static dyn Dialect,
     name: &str,
     value: &Value,
     operator: Operator,
     given: Json,
-) -> Result<Json, String> {
+) -> Result<(), String> {
     if argument::schema(value, operator).is_none() {
         let fitting = Operator::ALL
             .into_iter()
@@ -37,6 +37,20 @@ pub(crate) fn argument(
             fitting.join(", ")
         ));
     }
+    converted(dialect, name, value, operator, given).map(drop)
+}
+
+/// Turns a model's text into the value that a fixed tool's filter would be given. The operator must work on `value`.
+///
+/// # Errors
+/// As [`check`].
+pub(crate) fn converted(
+    dialect: &'static dyn Dialect,
+    name: &str,
+    value: &Value,
+    operator: Operator,
+    given: Json,
+) -> Result<Json, String> {
     let clock = Clock::new(Zone::UTC);
     let convert = |given: Json| -> Result<Json, String> {
         let Json::String(text) = given else { return Ok(given) };

@@ -1,7 +1,7 @@
 //! One call of a query tool, as the model wrote it.
 
 use connector_core::Flaws;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use super::Operator;
@@ -14,7 +14,8 @@ const MAX_TOTALS: usize = 20;
 const MAX_FILTERS: usize = 50;
 const MAX_VALUES: usize = 500;
 
-#[derive(Debug, Default, Deserialize)]
+/// It is serialized only as its [outline](Self::outline).
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(crate) struct Question {
     pub(crate) table: String,
@@ -23,21 +24,24 @@ pub(crate) struct Question {
     pub(crate) any_of: Vec<Comparison>,
     pub(crate) related: Vec<Related>,
     pub(crate) totals: Vec<PartialTotal>,
+    #[serde(serialize_with = "whether_it_has_words")]
     pub(crate) search: String,
     pub(crate) distinct: bool,
     pub(crate) order_by: Vec<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(crate) struct Comparison {
     pub(crate) field: String,
     op: String,
+    #[serde(serialize_with = "whether_it_has_a_wildcard")]
     value: Option<String>,
+    #[serde(serialize_with = "how_many")]
     values: Vec<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(crate) struct Related {
     pub(crate) path: String,
@@ -55,7 +59,7 @@ pub(crate) enum Quantity {
     AtLeast(u32),
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(crate) struct PartialTotal {
     pub(crate) name: String,
@@ -66,15 +70,7 @@ pub(crate) struct PartialTotal {
 impl Question {
     /// The limits on a call's size that it exceeds. This comes before any name is looked up.
     pub(crate) fn excesses(&self) -> Flaws {
-        let of_related = self.related.iter().flat_map(|related| &related.filters);
-        let of_totals = self.totals.iter().flat_map(|total| &total.filters);
-        let filters: Vec<_> = self
-            .filters
-            .iter()
-            .chain(&self.any_of)
-            .chain(of_related)
-            .chain(of_totals)
-            .collect();
+        let filters = self.comparisons();
         let values = filters.iter().map(|filter| filter.values.len()).sum();
         let mut flaws = Flaws::default();
         for (key, count, most, what) in [
@@ -92,25 +88,32 @@ impl Question {
         flaws
     }
 
-    /// The same question without the values that its filters and its search look for. No plan depends on those.
-    pub(crate) fn outline(mut self) -> Self {
-        let of_related = self.related.iter_mut().flat_map(|related| &mut related.filters);
-        let of_totals = self.totals.iter_mut().flat_map(|total| &mut total.filters);
-        for filter in self
-            .filters
-            .iter_mut()
-            .chain(&mut self.any_of)
-            .chain(of_related)
-            .chain(of_totals)
-        {
-            filter.value = None;
-            filter.values = Vec::new();
-        }
-        Self {
-            search: if self.search.trim().is_empty() { "" } else { "words" }.into(),
-            ..self
-        }
+    /// All its filters, also those in `related` and `totals`. Questions of one outline have theirs in the same places.
+    pub(crate) fn comparisons(&self) -> Vec<&Comparison> {
+        let of_related = self.related.iter().flat_map(|related| &related.filters);
+        let of_totals = self.totals.iter().flat_map(|total| &total.filters);
+        let own = self.filters.iter().chain(&self.any_of);
+        own.chain(of_related).chain(of_totals).collect()
     }
+
+    /// All of the question that a plan depends on, which is little of the values that its filters and its search look for.
+    pub(crate) fn outline(&self) -> Result<String, serde_json::Error> {
+        serde_json::to_string(self)
+    }
+}
+
+fn whether_it_has_words<S: Serializer>(search: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bool(!search.trim().is_empty())
+}
+
+/// A result that finds nothing then has a note, which says that `%` is none.
+fn whether_it_has_a_wildcard<S: Serializer>(value: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bool(value.as_ref().is_some_and(|value| value.contains('%')))
+}
+
+/// The length of a list counts towards a call's limits.
+fn how_many<S: Serializer>(values: &[String], serializer: S) -> Result<S::Ok, S::Error> {
+    values.len().serialize(serializer)
 }
 
 impl Comparison {

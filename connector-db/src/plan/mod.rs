@@ -3,6 +3,7 @@
 //! [`resolve`] makes one. For each call, `bind` turns its checks into tests with values, and `sql` turns it into text.
 
 mod assumed;
+pub(crate) mod blanks;
 mod graph;
 mod ids;
 mod offer;

@@ -1,4 +1,4 @@
-//! Runs one plan: for all calls of a fixed tool, or for one call of a query tool.
+//! Runs one plan: for all calls of a fixed tool, or for those calls of a query tool that have one outline.
 
 use std::{
     mem::discriminant,
@@ -62,7 +62,7 @@ pub(crate) struct Reader {
     /// Tells its statements from those of other plans, where they are kept.
     id: PlanId,
     purpose: Purpose,
-    /// What its cursors are for: a tool, or one question to a tool.
+    /// What its cursors are for: a tool, or one outline of a question to a tool.
     name: String,
     /// Ties cursors to the plan as it is now.
     fingerprint: OnceLock<String>,
@@ -79,7 +79,7 @@ pub(super) enum Purpose {
         /// The tables that the tool itself names.
         own_tables: Vec<String>,
     },
-    /// One call of a query tool, which has this allowance.
+    /// The questions of one outline to a query tool, which has this allowance.
     Question(Arc<Allowance>),
 }
 
@@ -336,7 +336,14 @@ impl Reader {
 
     /// What a cursor is sealed to, so that it opens only for the same plan, caller and filters.
     fn context(&self, caller: &Caller, values: &Map<String, Value>) -> String {
-        let given: Vec<_> = self.plan.filters().map(|filter| values.get(&filter.name)).collect();
+        let given = match self.purpose {
+            Purpose::Fixed { .. } => self
+                .plan
+                .filters()
+                .map(|filter| json!(values.get(&filter.name)))
+                .collect(),
+            Purpose::Question(_) => json!(values),
+        };
         let fingerprint = self.fingerprint.get_or_init(|| fingerprint(&self.name, &self.plan));
         json!([fingerprint, caller.tenant(), caller.subject(), given]).to_string()
     }

@@ -6,7 +6,11 @@ use connector_core::Error;
 use serde_json::{Map, Value};
 
 use crate::{
-    plan::{Operand, Plan},
+    Kind,
+    plan::{
+        Operand, Plan,
+        blanks::{Blank, SEARCH},
+    },
     sql::{Builder, Prepared},
 };
 
@@ -37,6 +41,24 @@ impl Allowance {
         }
     }
 
+    /// An upper estimate of the bytes that a plan takes with its blanks.
+    pub(super) fn memory(plan: &Plan, blanks: &[Blank]) -> usize {
+        let linked = plan.graph.links.iter().flat_map(|link| &link.columns);
+        let linked = linked.flat_map(|column| [&column.through, &column.key]);
+        let values = plan
+            .values()
+            .chain(linked)
+            .chain(blanks.iter().map(|blank| &blank.field));
+        let parts = values.flat_map(crate::plan::Value::parts);
+        let of_values: usize = parts.map(|part| memory_of_typed(&part.of_type.kind)).sum();
+        let assumed = plan.assumptions.tables.iter();
+        let columns = assumed.flat_map(|table| table.columns.iter().chain(&table.ordering));
+        let of_columns: usize = columns
+            .map(|column| memory_of_typed(&column.kind) + column.comment.len())
+            .sum();
+        2_000 * (1 + plan.graph.tables.len()) + of_values + of_columns
+    }
+
     /// No probe has tried a call's statements, so this is where they are held to what an engine takes.
     pub(crate) fn check_statements(builder: &Builder<'_>, prepared: &Prepared) -> Result<(), Error> {
         let excess = if builder.joins() > MAX_JOINS {
@@ -59,12 +81,21 @@ impl Allowance {
     }
 }
 
+/// The bytes of a value or a column. Each has its own copy of an enum's labels.
+fn memory_of_typed(kind: &Kind) -> usize {
+    match kind {
+        Kind::Enum(labels) => 800 + labels.iter().map(|label| 48 + label.len()).sum::<usize>(),
+        Kind::Array(element) => memory_of_typed(element),
+        _ => 800,
+    }
+}
+
 /// About how many words the plan's SQL takes. A value is written once more for each value that it is compared with, and a
 /// sort key several times for the comparison with a cursor.
 fn weight(plan: &Plan, values: &Map<String, Value>, has_zone: bool) -> usize {
     let count = |name: &str| match values.get(name) {
         Some(Value::Array(items)) => items.len(),
-        Some(Value::String(words)) if name == "search" => words.split_whitespace().count(),
+        Some(Value::String(words)) if name == SEARCH => words.split_whitespace().count(),
         _ => 1,
     };
     let mut sum: usize = 0;
@@ -80,7 +111,7 @@ fn weight(plan: &Plan, values: &Map<String, Value>, has_zone: bool) -> usize {
         }
     }
     for field in plan.searches.iter().flat_map(|search| &search.fields) {
-        add(&field.value, count("search"));
+        add(&field.value, count(SEARCH));
     }
     for key in &plan.order {
         add(&key.value, 4);

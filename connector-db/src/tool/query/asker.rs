@@ -1,8 +1,8 @@
-//! The query tool, which plans each call by itself and then runs that plan.
+//! The query tool, which plans each outline of a question when it first comes, and runs that plan with the values of each call.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use connector_core::{Call, Caller, Error, ErrorKind, Flaws, Handler, Tool, async_trait};
+use connector_core::{Call, Caller, Error, ErrorKind, Flaws, Handler, Tool, async_trait, fair::Cache, lock};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -11,10 +11,16 @@ use crate::{
     Query, Schema, Select, SetupError,
     engine::Locks,
     model::Question,
-    plan::View,
+    plan::{
+        View,
+        blanks::{self, Blank},
+    },
     source::PlanId,
     tool::reader::{Origin, Purpose, Reader, next_tool_number},
 };
+
+/// The bytes of memory for the plans that the calls of one tool have needed.
+const MAX_PLANS: usize = 4_000_000;
 
 /// `None` if one of its tables is locked.
 pub(in crate::tool) async fn query_tool(
@@ -54,6 +60,16 @@ pub(crate) struct Asker {
     survey: Survey,
     tool_number: u64,
     allowance: Arc<Allowance>,
+    /// By the caller's scopes and the question's outline. What is offered depends on nothing else of a caller, and a plan holds
+    /// nothing of a tenant's. After a migration the tool is made again, and so starts without plans.
+    plans: Mutex<Cache<Planned>>,
+}
+
+/// What all questions of one outline come to, for the holders of some scopes.
+#[derive(Clone)]
+struct Planned {
+    reader: Arc<Reader>,
+    blanks: Arc<[Blank]>,
 }
 
 #[async_trait]
@@ -117,6 +133,7 @@ impl Asker {
             survey,
             tool_number: next_tool_number(),
             allowance: Arc::default(),
+            plans: Mutex::new(Cache::new(MAX_PLANS)),
         }))
     }
 
@@ -133,14 +150,13 @@ impl Asker {
         lesson::after_authors_text(&self.description, &ours)
     }
 
-    /// Plans a call. Gives what runs it, and the arguments for that.
+    /// Finds or makes the plan of a call. Gives what runs it, and the arguments for that.
     pub(crate) fn reader(
         &self,
         caller: &Caller,
         arguments: &Map<String, Value>,
-    ) -> Result<(Reader, Map<String, Value>), Error> {
+    ) -> Result<(Arc<Reader>, Map<String, Value>), Error> {
         let source = &self.origin.source;
-        let view = self.view(caller.scopes());
         let most = self.query.max_rows;
         if let Some(limit) = arguments.get("limit").and_then(Value::as_f64)
             && !(1.0..=most as f64).contains(&limit)
@@ -150,31 +166,59 @@ impl Asker {
             )));
         }
         let question = Question::deserialize(arguments).map_err(Error::internal)?;
-        let resolver = source.resolver(&self.survey.live);
-        let (mut plan, mut values) = resolver.question(&question, view).map_err(mistakes)?;
-        // The view already keeps such names out. This is a second check, in case the planner ever gets around it.
-        if !view.holds(&plan.scopes) {
+        let outline = question.outline().map_err(Error::internal)?;
+        let key = format!("{:?} {outline}", caller.scopes());
+        let fill = |planned: Planned| {
+            Some((
+                planned.reader,
+                blanks::fill(&planned.blanks, source.dialect, &question)?,
+            ))
+        };
+        let known = lock(&self.plans).get(&key).cloned();
+        let (reader, mut values) = match known.and_then(fill) {
+            Some(filled) => filled,
+            None => fill(self.plan(caller, &question, &outline, &key)?)
+                .ok_or_else(|| Error::internal("a call's values do not fit its own plan"))?,
+        };
+        // The view and the key already keep such names out. This is a second check, in case either ever fails to.
+        if !self.view(caller.scopes()).holds(&reader.plan.scopes) {
             return Err(Error::internal(
                 "a call was planned with a name that its caller may not use",
             ));
         }
-        Allowance::check_plan(&plan, &values, source.timezone.is_some())?;
-        plan.max_rows = most.min(Select::DEFAULT_LIMIT);
-        plan.assumptions.take_sortings(&plan.graph, &self.survey.sortings);
+        Allowance::check_plan(&reader.plan, &values, source.timezone.is_some())?;
         for key in ["limit", "cursor"] {
             if let Some(value) = arguments.get(key) {
                 values.insert(key.into(), value.clone());
             }
         }
-        // A cursor is tied to the whole question, and the statements only to its outline.
-        let name = format!("{}\0{question:?}", self.name);
-        let outline = format!("{:?} {:?}", caller.scopes(), question.outline());
+        Ok((reader, values))
+    }
+
+    /// Plans a question with what its caller is offered, and keeps the plan under `key`.
+    fn plan(&self, caller: &Caller, question: &Question, outline: &str, key: &str) -> Result<Planned, Error> {
+        let resolver = self.origin.source.resolver(&self.survey.live);
+        let view = self.view(caller.scopes());
+        let (mut plan, blanks) = resolver.question(question, view).map_err(mistakes)?;
+        plan.max_rows = self.query.max_rows.min(Select::DEFAULT_LIMIT);
+        plan.assumptions.take_sortings(&plan.graph, &self.survey.sortings);
+        // The outline's text is in the key, the id and the name, and in pieces in the plan and its fingerprint.
+        let weight = 6 * key.len() + Allowance::memory(&plan, &blanks);
+        let name = format!("{}\0{outline}", self.name);
         let id = PlanId {
             tool: self.tool_number,
-            outline: Some(outline.into()),
+            outline: Some(key.into()),
         };
         let purpose = Purpose::Question(self.allowance.clone());
-        Ok((Reader::new(self.origin.clone(), name, plan, id, purpose), values))
+        let planned = Planned {
+            reader: Arc::new(Reader::new(self.origin.clone(), name, plan, id, purpose)),
+            blanks: blanks.into(),
+        };
+        // One plan must not be able to push out those of other tenants.
+        if weight <= MAX_PLANS / 16 {
+            lock(&self.plans).insert(key, caller.tenant(), planned.clone(), weight);
+        }
+        Ok(planned)
     }
 }
 

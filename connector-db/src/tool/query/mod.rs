@@ -1,4 +1,4 @@
-//! The query tool, which plans each call by itself, and the tool that describes its tables.
+//! The query tool, which plans what the model asks, and the tool that describes its tables.
 
 mod allowance;
 mod asker;

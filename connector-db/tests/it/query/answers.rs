@@ -1,12 +1,13 @@
 //! What calls of the query tool answer.
 
 use std::{
+    collections::HashSet,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use connector_core::{ErrorKind, Limits, Record, Toolbox, Tools};
-use connector_db::{Query, Relation, Tables};
+use connector_db::{Field, Query, Relation, Tables};
 use serde_json::{Value, json};
 
 use super::{Asking, admin};
@@ -187,7 +188,58 @@ async fn pages_follow_each_other_and_a_cursor_is_for_one_question(mut db: Fixtur
     );
     assert!(tools.refusal(&user("1", "7"), call.clone()).await.contains("cursor"));
     call["filters"] = json!([{ "field": "id", "op": ">", "value": "0" }]);
+    assert!(tools.refusal(&admin(), call.clone()).await.contains("cursor"));
+
+    // Two questions that differ only in a value have one plan, and still not each other's cursors.
+    call["cursor"] = "".into();
+    call["cursor"] = tools.page(&admin(), call.clone()).await["next_cursor"].take();
+    assert_eq!(
+        tools.rows(&admin(), call.clone()).await,
+        json!([{ "body": "a", "count": 1 }])
+    );
+    call["filters"][0]["value"] = "-1".into();
     assert!(tools.refusal(&admin(), call).await.contains("cursor"));
+}
+
+/// Each call must get from a tool that has seen all the others just what it gets from a new tool.
+#[tokio::test]
+async fn a_kept_plan_carries_nothing_from_one_call_to_the_next() {
+    let mut db = Fixture::new(Engine::Sqlite).await;
+    db.sql(
+        "CREATE TABLE t (id integer PRIMARY KEY, tenant int, name text, pay int, note text);
+         INSERT INTO t VALUES (1, 1, 'ann', 5, 'bob'), (2, 1, 'bob', 7, 'x'), (3, 2, 'ann', 9, 'y')",
+    )
+    .await;
+    let guarded = ["pay", "note"].map(|name| Field::new(name).scope("hr"));
+    let rules = db.rules("t", "tenant").columns(["id", "name"]).columns(guarded);
+    db.declare(Tables::default().table("t", rules));
+    let filter = |field: &str, op: &str, value: &str| json!([{ "field": field, "op": op, "value": value }]);
+    let mut calls = vec![json!({ "table": "t" })];
+    for value in ["1", "2", "ann", "bob", "a%", "", " ", "7"] {
+        calls.extend([
+            json!({ "table": "t", "search": value }),
+            json!({ "table": "t", "filters": filter("id", "=", value) }),
+            json!({ "table": "t", "filters": filter("pay", ">", value) }),
+            json!({ "table": "t", "filters": filter("name", "prefix", value) }),
+            json!({ "table": "t", "filters": filter("name", "is_null", value) }),
+            json!({ "table": "t", "any_of": [{ "field": "id", "op": "in", "values": [value, "3"] }] }),
+            json!({ "table": "t", "select": ["n"], "filters": filter("id", ">", "0"),
+                    "totals": [{ "name": "n", "of": "count", "filters": filter("name", "=", value) }] }),
+        ]);
+    }
+
+    let used = Asking::new(&db, Query::all()).await;
+    let mut answers = HashSet::new();
+    for who in [caller("1").with_scopes(["hr"]), caller("1"), caller("2")] {
+        for call in &calls {
+            let new = Asking::new(&db, Query::all()).await;
+            let ask = async |tools: &Asking| format!("{:?}", tools.call(&who, "query", call.clone()).await);
+            let answer = ask(&used).await;
+            assert_eq!(answer, ask(&new).await, "{call}");
+            answers.insert(answer);
+        }
+    }
+    assert!(answers.len() > 15, "{answers:?}");
 }
 
 async fn values_are_taken_as_text_numbers_and_booleans(mut db: Fixture) {

@@ -1,6 +1,6 @@
 //! Resolves a call's filters, its `related` and its search.
 
-use serde_json::Value as Json;
+use std::ptr;
 
 use super::groups::Groups;
 use crate::{
@@ -9,7 +9,8 @@ use crate::{
     model::{self, Comparison, Expression, Quantity},
     plan::{
         Check, CheckId, LinkId, Node, Operand, Path, Plan, Related, Search, SearchField, Seen, Value,
-        resolve::{At, Many, Resolved, Resolver, User},
+        blanks::{Blank, SEARCH},
+        resolve::{At, Many, Resolved, Resolver, User, find_or_add},
     },
 };
 
@@ -42,12 +43,18 @@ impl<'a> Resolver<'a> {
         self.effort += given.as_array().map_or(0, |values| values.len() / 10);
         self.asked.has_exact_text |= given.as_str().is_some_and(|text| text.contains('%'));
         let name = format!("`{text:.80}`");
-        let given = asked::argument(self.dialect, &name, &value, operator, given)?;
+        asked::check(self.dialect, &name, &value, operator, given)?;
         self.asked.has_exact_text |= matches!(operator, Operator::Equal | Operator::In)
             && matches!(value.of_type.kind, Kind::Text | Kind::Any)
             && value.labels.is_none()
             && !matches!(value.node, Node::Part(..));
-        self.asked.values.insert(key.into(), given);
+        let comparison = self.asked.comparisons.iter().position(|own| ptr::eq(*own, filter));
+        let blank = Blank {
+            argument: key.into(),
+            comparison: comparison.ok_or("the filter is not the call's own")?,
+            field: value.clone(),
+        };
+        find_or_add(&mut self.asked.blanks, blank);
         Ok(Asking {
             key: key.into(),
             text,
@@ -215,7 +222,7 @@ impl<'a> Resolver<'a> {
 
     /// A search looks in those of the table's `search` fields that are offered to this caller. If the table names none, it
     /// looks in all the text that is offered.
-    pub(super) fn asked_search(&mut self, at: &At, table: Seen<'a>, words: &str) -> Search {
+    pub(super) fn asked_search(&mut self, at: &At, table: Seen<'a>) -> Search {
         let mut names: Vec<&String> = self.declared.rules_at(table.item.what.place).search.iter().collect();
         if names.is_empty() {
             let is_text = |value: &Value| value.of_type.kind == Kind::Text && value.labels.is_none();
@@ -250,9 +257,8 @@ impl<'a> Resolver<'a> {
                 format!("{} has no text to search; use `filters`", table.name()),
             );
         }
-        self.asked.values.insert("search".into(), Json::from(words));
         Search {
-            argument: "search".into(),
+            argument: SEARCH.into(),
             fields,
         }
     }

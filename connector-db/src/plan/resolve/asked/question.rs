@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use connector_core::Flaws;
-use serde_json::{Map, Value as Json};
 
 use super::{groups::AskedOrder, names::expression_and_name};
 use crate::{
@@ -11,6 +10,7 @@ use crate::{
     model::Question,
     plan::{
         Path, Plan, Seen, View,
+        blanks::Blank,
         resolve::{At, Open, Resolved, Resolver, Unresolved, User, read::Shown},
     },
 };
@@ -25,19 +25,17 @@ const NOTHING_FOUND: &str = "Nothing matched. `=` and `in` compare the whole tex
     A value is never taken for a column's name, and `%` is no wildcard.";
 
 impl<'a> Resolver<'a> {
-    /// The plan, and the value of each of its arguments.
+    /// The plan, and the blanks in it for the values of the filters. Both depend only on `view` and the question's
+    /// [outline](Question::outline).
     ///
     /// # Errors
     /// With the call's mistakes. They name nothing that is outside `view`.
-    pub(crate) fn question(
-        mut self,
-        question: &'a Question,
-        view: View<'a>,
-    ) -> Result<(Plan, Map<String, Json>), Flaws> {
+    pub(crate) fn question(mut self, question: &'a Question, view: View<'a>) -> Result<(Plan, Vec<Blank>), Flaws> {
         question.excesses().or(())?;
         self.asked.view = Some(view);
+        self.asked.comparisons = question.comparisons();
         match self.answer(question, view) {
-            Ok(plan) => self.flaws.or((plan, self.asked.values)),
+            Ok(plan) => self.flaws.or((plan, self.asked.blanks)),
             Err(_) => Err(self.flaws),
         }
     }
@@ -58,7 +56,7 @@ impl<'a> Resolver<'a> {
         let any_of = self.asked_filters("any_of", &at, &question.any_of);
         plan.related = self.asked_related(&at, &question.related);
         if !question.search.trim().is_empty() {
-            plan.searches.push(self.asked_search(&at, table, &question.search));
+            plan.searches.push(self.asked_search(&at, table));
         }
         let order = self.asked_order(&at, question, &shown);
         self.review_totals();

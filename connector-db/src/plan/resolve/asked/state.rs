@@ -1,11 +1,10 @@
 //! What is gathered while a call of a query tool is being planned, beyond what a fixed tool needs.
 
-use serde_json::{Map, Value as Json};
-
 use crate::{
     model::Comparison,
     plan::{
         View,
+        blanks::Blank,
         resolve::{Resolved, Unresolved},
     },
 };
@@ -20,8 +19,9 @@ pub(in crate::plan::resolve) struct Asked<'a> {
     pub(in crate::plan::resolve) mistakes: usize,
     /// What the call has given names to.
     pub(super) named: Vec<Named<'a>>,
-    /// Each filter's value, by the filter's key.
-    pub(super) values: Map<String, Json>,
+    /// All filters of the call.
+    pub(super) comparisons: Vec<&'a Comparison>,
+    pub(super) blanks: Vec<Blank>,
     pub(super) numbers: Vec<String>,
     /// Whether some filter looks for a text that a model may have spelled otherwise than the rows do.
     pub(super) has_exact_text: bool,
