@@ -171,13 +171,12 @@ impl Exchange<'_> {
             .await;
 
         let mut meta = self.meta(era);
-        let mut size = 0;
-        let mut result = match outcome {
+        // The first block is left empty, and its text is put into the reply's bytes.
+        let first = ContentBlock::text("");
+        let (mut result, text) = match outcome {
             Ok(answer) => {
-                // Escapes make JSON rows about a third longer.
-                size = answer.text.len() + answer.text.len() / 3;
-                let texts = [Some(answer.text), answer.note].into_iter().flatten();
-                CallToolResult::success(texts.map(ContentBlock::text).collect())
+                let blocks = [Some(first), answer.note.map(ContentBlock::text)].into_iter().flatten();
+                (CallToolResult::success(blocks.collect()), answer.text)
             }
             Err(error) if error.kind() == ErrorKind::NotFound => return Err(invalid_params(error.to_string())),
             // A client wants no answer to a call that it cancelled. Only HTTP has to answer every request somehow.
@@ -186,7 +185,7 @@ impl Exchange<'_> {
             }
             Err(error) => {
                 meta.insert(REQUEST_ID.into(), self.request_id.into());
-                CallToolResult::error(vec![ContentBlock::text(error.to_string())])
+                (CallToolResult::error(vec![first]), error.to_string())
             }
         };
         if era == Era::Legacy {
@@ -195,7 +194,9 @@ impl Exchange<'_> {
         if !meta.is_empty() {
             result.meta = Some(meta);
         }
-        Ok(Reply::result(id, result, size))
+        // Escapes make JSON rows about a third longer.
+        let size = text.len() + text.len() / 3;
+        Ok(Reply::result(id, result, size).with_text(&text))
     }
 
     /// Without a handshake, every result says who answered.

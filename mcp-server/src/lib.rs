@@ -38,6 +38,7 @@
 //! - Slow clients and the number of connections are your HTTP server's to bound.
 //! - A `notifications/cancelled` over HTTP stops a call only on the replica that it reaches.
 
+mod escape;
 mod exchange;
 mod http;
 mod instructions;

@@ -4,7 +4,7 @@ use http::StatusCode;
 use rmcp::model::{ErrorData, JsonRpcError, JsonRpcResponse, JsonRpcVersion2_0, RequestId};
 use serde::Serialize;
 
-use crate::memory::TOO_MUCH_MEMORY;
+use crate::{escape::escape, memory::TOO_MUCH_MEMORY};
 
 pub(crate) struct Reply {
     /// The status that goes with it over HTTP.
@@ -30,6 +30,20 @@ impl Reply {
             result,
         };
         Self::of(StatusCode::OK, &response, size)
+    }
+
+    /// Puts `text` into the result's first block of text, which was left empty for it. That is [faster](crate::escape) than
+    /// to have it written with the rest.
+    pub(crate) fn with_text(mut self, text: &str) -> Self {
+        // Within a string, such as a client's id, each quote has a backslash before it. So this can only be the block's own key.
+        const OPENING: &[u8] = br#""text":""#;
+        let mut starts = self.body.windows(OPENING.len());
+        if let Some(start) = starts.position(|bytes| bytes == OPENING) {
+            let closing = self.body.split_off(start + OPENING.len());
+            escape(&mut self.body, text);
+            self.body.extend_from_slice(&closing);
+        }
+        self
     }
 
     /// One reply for all the messages of a batch.
