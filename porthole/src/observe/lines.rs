@@ -1,6 +1,7 @@
 //! Lines that a thread of their own writes out, so that a slow disk or a full pipe never blocks the runtime.
 //!
-//! The lines that come during one write all go out in the next, so under load many calls share a write.
+//! The lines that come during one write all go out in the next, so under load many calls share a write. Waking the thread
+//! costs more than a write does, so calls that end at about the same time share that too.
 
 use std::{
     io::{self, Write},
@@ -11,7 +12,7 @@ use std::{
 };
 
 use connector_core::lock;
-use tokio::{sync::watch, time::timeout};
+use tokio::{runtime::Handle, sync::watch, task::yield_now, time::timeout};
 
 use super::sink::{Sink, line_start};
 
@@ -24,6 +25,8 @@ const STALL: Duration = Duration::from_secs(2);
 /// The rest after a write that took only a part, as one to a full pipe that does not block.
 const REST: Duration = Duration::from_millis(1);
 const RETRY: Duration = Duration::from_millis(200);
+/// Once lines have shared a batch, others are expected to for this many batches.
+const BUSY_BATCHES: u8 = 16;
 
 #[derive(Clone)]
 pub(crate) struct Lines(Arc<Shared>);
@@ -44,12 +47,29 @@ struct State {
     /// How many batches have been begun.
     batches: u64,
     writing_since: Option<Instant>,
+    /// For how many more batches it counts as under load.
+    stays_busy_for: u8,
     asleep: bool,
     is_flushing: bool,
     failure: Option<String>,
     dropped_in_all: u64,
     /// The lines that were dropped since the last line that said so.
     dropped_unreported: u64,
+}
+
+/// Wakes the thread when it is dropped, which also happens if the runtime stops before it has run the task that holds this.
+struct Alarm(Lines);
+
+impl Drop for Alarm {
+    fn drop(&mut self) {
+        let Self(Lines(shared)) = self;
+        let mut state = lock(&shared.state);
+        // An earlier alarm may have had these lines written already.
+        if !state.waiting.is_empty() && std::mem::take(&mut state.asleep) {
+            drop(state);
+            shared.changed.notify_all();
+        }
+    }
 }
 
 /// The lines that are being written.
@@ -72,26 +92,43 @@ impl Lines {
 
     /// Takes whole lines, if there is room.
     pub(crate) fn push(&self, lines: &[u8]) {
-        self.push_within(CAPACITY, lines);
+        drop(self.push_within(CAPACITY, lines));
     }
 
     /// Takes whole lines in any case. The caller bounds them, by starting no work while there is [`Self::trouble`].
     pub(crate) fn keep(&self, lines: &[u8]) {
-        self.push_within(usize::MAX, lines);
+        drop(self.push_within(usize::MAX, lines));
     }
 
-    fn push_within(&self, capacity: usize, lines: &[u8]) {
+    /// Like [`Self::keep`], but under load the thread is woken only once the runtime has done the other work that is ready.
+    pub(crate) fn keep_with_others(&self, lines: &[u8]) {
+        let Some(alarm) = self.push_within(usize::MAX, lines) else {
+            return;
+        };
+        // A call that comes alone would only be held up.
+        let is_busy = lock(&self.0.state).stays_busy_for > 0;
+        if is_busy && let Ok(runtime) = Handle::try_current() {
+            runtime.spawn(async move {
+                yield_now().await;
+                drop(alarm);
+            });
+        }
+    }
+
+    /// Gives the duty to wake the thread, if it sleeps. Each caller gets its own, so that none waits on a busy worker
+    /// of another.
+    fn push_within(&self, capacity: usize, lines: &[u8]) -> Option<Alarm> {
         let mut state = lock(&self.0.state);
         if state.waiting.len() > capacity {
             state.dropped_in_all += 1;
             state.dropped_unreported += 1;
-            return;
+            return None;
+        }
+        if !state.waiting.is_empty() {
+            state.stays_busy_for = BUSY_BATCHES;
         }
         state.waiting.extend_from_slice(lines);
-        if std::mem::take(&mut state.asleep) {
-            drop(state);
-            self.0.changed.notify_all();
-        }
+        state.asleep.then(|| Alarm(self.clone()))
     }
 
     /// Why lines are not getting out, if they are not.
@@ -137,6 +174,8 @@ impl Lines {
         let unwritten = |state: &mut State| !state.waiting.is_empty() || state.writing_since.is_some();
         let mut state = lock(&self.0.state);
         state.is_flushing = true;
+        // The runtime that holds an alarm may be the very one that waits here.
+        self.0.changed.notify_all();
         self.0
             .changed
             .wait_timeout_while(state, STALL, unwritten)
@@ -210,6 +249,7 @@ impl State {
         self.dropped_unreported = 0;
         self.batch.done = 0;
         self.batches += 1;
+        self.stays_busy_for = self.stays_busy_for.saturating_sub(1);
         self.writing_since = Some(Instant::now());
     }
 }

@@ -225,7 +225,7 @@ impl Audit for Observer {
             bytes: record.bytes,
             request_id: record.trace.request_id.clone(),
         };
-        sinks.audit.keep(&json_line(&AuditLine {
+        sinks.audit.keep_with_others(&json_line(&AuditLine {
             tenant,
             call: &call,
             tables: record.tables,

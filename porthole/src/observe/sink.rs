@@ -12,8 +12,29 @@ pub(super) enum Sink {
     File {
         path: PathBuf,
         /// `None` until the first write.
-        open: Option<File>,
+        open: Option<Opened>,
     },
+}
+
+pub(super) struct Opened {
+    file: File,
+    identity: Identity,
+}
+
+/// What tells a file from any other that has had its name.
+#[derive(PartialEq)]
+struct Identity {
+    device: u64,
+    inode: u64,
+}
+
+impl From<fs::Metadata> for Identity {
+    fn from(found: fs::Metadata) -> Self {
+        Self {
+            device: found.dev(),
+            inode: found.ino(),
+        }
+    }
 }
 
 impl Sink {
@@ -31,14 +52,17 @@ impl Sink {
             return advance(io::stderr(), batch, done);
         };
         // Lines for a file that was rotated away or deleted would be lost without a sign.
-        if let Some(file) = open.as_ref().filter(|file| has_name(file, path)) {
+        if let Some(Opened { file, identity }) = open
+            && fs::metadata(&path).is_ok_and(|named| Identity::from(named) == *identity)
+        {
             return advance(file, batch, done);
         }
         let mut file = append(path)?;
         if ends_within_a_line(path) {
             file.write_all(b"\n")?;
         }
-        *open = Some(file);
+        let identity = file.metadata()?.into();
+        *open = Some(Opened { file, identity });
         // A line of which a full disk took only a part is written whole to the new file.
         Ok(line_start(batch, done))
     }
@@ -64,11 +88,6 @@ fn advance(mut sink: impl Write, batch: &[u8], done: usize) -> io::Result<usize>
 
 fn append(path: &Path) -> io::Result<File> {
     File::options().append(true).create(true).mode(0o600).open(path)
-}
-
-fn has_name(file: &File, path: &Path) -> bool {
-    let identity = |found: io::Result<fs::Metadata>| found.ok().map(|found| (found.dev(), found.ino()));
-    identity(file.metadata()) == identity(fs::metadata(path))
 }
 
 /// A crash or a full disk can leave a file that ends within a line. The next record must not be glued to that piece.
