@@ -15,8 +15,9 @@ use connector_core::{
 };
 use futures_util::TryStreamExt;
 use http::{
-    HeaderValue, Request, Response,
+    HeaderValue, Request, Response, Uri,
     header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, USER_AGENT},
+    uri::Scheme,
 };
 use http_body_util::{BodyDataStream, Full};
 use hyper::body::{Body as _, Incoming};
@@ -58,8 +59,14 @@ type Pool = legacy::Client<HttpsConnector<Guard>, Full<Bytes>>;
 pub struct Client {
     guard: Guard,
     extra_roots: RootCertStore,
-    /// Made on first use, which keeps reading the system's certificates out of start-up.
-    pool: OnceLock<Result<Pool, rustls::Error>>,
+    pools: Pools,
+}
+
+/// Each is made on first use, so that the system's certificates are not read at start-up, and never for plain HTTP.
+#[derive(Default)]
+struct Pools {
+    plain: OnceLock<Result<Pool, rustls::Error>>,
+    secure: OnceLock<Result<Pool, rustls::Error>>,
 }
 
 impl Client {
@@ -73,7 +80,7 @@ impl Client {
         Self {
             guard,
             extra_roots: RootCertStore::empty(),
-            pool: OnceLock::new(),
+            pools: Pools::default(),
         }
     }
 
@@ -105,7 +112,7 @@ impl Client {
 
     /// A pool keeps the settings that it was made with, so a client that was already used needs a new one.
     fn without_pool(mut self) -> Self {
-        self.pool = OnceLock::new();
+        self.pools = Pools::default();
         self
     }
 
@@ -127,14 +134,22 @@ impl Client {
         Ok(url)
     }
 
-    fn pool(&self) -> Result<&Pool, Error> {
-        let pool = self.pool.get_or_init(|| self.new_pool());
+    fn pool_for(&self, uri: &Uri) -> Result<&Pool, Error> {
+        let pool = if uri.scheme() == Some(&Scheme::HTTP) {
+            self.pools.plain.get_or_init(|| self.new_pool(RootCertStore::empty()))
+        } else {
+            self.pools.secure.get_or_init(|| self.new_pool(self.roots()))
+        };
         pool.as_ref().map_err(Error::internal)
     }
 
-    fn new_pool(&self) -> Result<Pool, rustls::Error> {
+    fn roots(&self) -> RootCertStore {
         let mut roots = SYSTEM_ROOTS.clone();
         roots.roots.extend_from_slice(&self.extra_roots.roots);
+        roots
+    }
+
+    fn new_pool(&self, roots: RootCertStore) -> Result<Pool, rustls::Error> {
         let tls = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
@@ -176,7 +191,7 @@ impl Transport for Client {
             .entry(ACCEPT_ENCODING)
             .or_insert(HeaderValue::from_static("gzip"));
         headers.entry(USER_AGENT).or_insert(DEFAULT_USER_AGENT);
-        match self.pool()?.request(request.map(Full::new)).await {
+        match self.pool_for(request.uri())?.request(request.map(Full::new)).await {
             Ok(response) => decode(response),
             Err(error) => Err(unavailable(&error)),
         }
