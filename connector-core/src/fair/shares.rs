@@ -1,7 +1,7 @@
 //! Divides a limited resource, such as connections or memory, between holders that take some and give it back.
 
 use std::{
-    collections::{BTreeMap, HashMap, VecDeque},
+    collections::{BTreeMap, HashMap, VecDeque, hash_map::Entry},
     fmt,
     hash::Hash,
     sync::{Arc, Mutex},
@@ -199,25 +199,26 @@ impl<K: Clone + Eq + Hash> Ledger<K> {
 
     /// The one place where a holder changes, so that the totals and the queue always agree with the holders.
     fn change(&mut self, key: &K, change: impl FnOnce(&mut Holder)) {
-        let (key, mut holder) = self
-            .holders
-            .remove_entry(key)
-            .unwrap_or_else(|| (key.clone(), Holder::default()));
+        let mut entry = match self.holders.entry(key.clone()) {
+            Entry::Occupied(entry) => entry,
+            Entry::Vacant(entry) => entry.insert_entry(Holder::default()),
+        };
+        let holder = entry.get_mut();
         self.held -= holder.held;
-        self.surplus -= self.surplus_of(holder.held);
+        self.surplus -= holder.held.saturating_sub(self.assured);
         if let Some(place) = holder.place() {
             self.queue.remove(&place);
         }
 
-        change(&mut holder);
+        change(holder);
 
         self.held += holder.held;
-        self.surplus += self.surplus_of(holder.held);
+        self.surplus += holder.held.saturating_sub(self.assured);
         if let Some(place) = holder.place() {
             self.queue.insert(place, key.clone());
         }
-        if holder.held > 0 || !holder.waiters.is_empty() {
-            self.holders.insert(key, holder);
+        if holder.held == 0 && holder.waiters.is_empty() {
+            entry.remove();
         }
     }
 }

@@ -79,6 +79,10 @@ fn without_lone_surrogates(json: &[u8]) -> Cow<'_, [u8]> {
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
     let mut mended = Cow::Borrowed(json);
+    // Most answers have no such escape at all, and a search for one is far faster than the walk below.
+    if str::from_utf8(json).is_ok_and(|text| !text.contains(r"\u")) {
+        return mended;
+    }
     let mut position = 0;
     while position < json.len() {
         if json[position] != b'\\' {
