@@ -100,3 +100,16 @@ async fn rmcp_s_client_lists_and_calls_over_lines_in_either_era() {
         serving.await.unwrap().unwrap();
     }
 }
+
+#[tokio::test]
+async fn a_tool_s_text_goes_into_its_own_block_whatever_the_id_and_the_note_say() {
+    for odd in [r#""text":""#, r#""text"#, "text", r#"\"text":"""#] {
+        let arguments = json!({ "note": odd });
+        let mut message = call("echo", arguments.clone());
+        message["id"] = odd.into();
+        let answer = send(&server(), &caller("acme"), message).await;
+        assert_eq!(answer.json["id"], odd);
+        assert_eq!(answer.text(), arguments.to_string());
+        assert_eq!(answer.json["result"]["content"][1]["text"], odd);
+    }
+}
