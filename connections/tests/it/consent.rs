@@ -442,7 +442,7 @@ async fn a_denied_or_failed_consent_leaves_the_connection_as_it_was() {
         );
         let back = replica.come_back(&launched, query).await;
         let location = back.header("location");
-        let (start, cause) = location.split_once("&error_description=").unwrap_or((&location, ""));
+        let (start, cause) = location.split_once("&error_description=").unwrap_or((location, ""));
         assert_eq!((start, cause.is_empty()), (&*expected, error == "access_denied"));
         assert_eq!(replica.come_back(&launched, "code=c").await.status, 410);
         assert_eq!(replica.search().await, "hush-access-1");
