@@ -240,8 +240,10 @@ async function watchCalls() {
   await request(agent, "mcp", { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "audited" } });
   await page.getByRole("row", { name: /\d\d:\d\d:\d\d audited ok [\d.]+ ms \d+ B zoë/ }).waitFor();
   await inspect(page, "calls");
-  await page.route("**/v1/agents/*", (route) => route.abort());
-  await alert("Porthole does not answer");
+  // A list that cannot be read is not left standing, also while all else is answered.
+  await page.route("**/v1/agents/calls", (route) => route.abort());
+  await alert("No answer came");
+  assert.equal(await page.getByRole("row").count(), 0);
   await page.unrouteAll();
   await page.getByRole("alert").waitFor({ state: "detached" });
 }

@@ -150,7 +150,7 @@ export function waiting(text = "Loading…") {
  */
 export function loaded(resource, show) {
   if (resource.value !== undefined) return show(resource.value);
-  if (!resource.error || resource.error instanceof Unanswered) return waiting();
+  if (!resource.error || (resource.error instanceof Unanswered && state.lostSince)) return waiting();
   return failure(resource.error, smallButton("Try again", { onClick: () => reload(resource) }));
 }
 

@@ -1,4 +1,4 @@
-// Requests to `/mcp` and the REST API. Each one also tells the state whether the server answers and takes the token.
+// Requests to `/mcp` and the REST API. A 401 from any of them marks its token as refused.
 import { tryParse } from "../parts/json.js";
 import { redraw, state } from "./store.js";
 
@@ -30,7 +30,7 @@ export class Refused extends Error {
 /** No answer came from Porthole. */
 export class Unanswered extends Error {
   constructor() {
-    super("No answer came, so this may not have been done.");
+    super("No answer came. A change may or may not have been made.");
   }
 }
 
@@ -98,8 +98,6 @@ export async function send(session, path, { method = "GET", body, headers, signa
   const answer = tryParse(await response.text().catch(lose));
   // A proxy answers with a page of its own while Porthole is down.
   if (answer === undefined && response.status !== 204 && (response.ok || response.status >= 500)) lose();
-  state.lostSince = undefined;
-  redraw();
   if (response.ok) return { body: answer, response };
   const cause = answer?.error?.message ?? answer?.error ?? `The answer (HTTP ${response.status}) is not Porthole's.`;
   if (response.status === 401) refuse(session, cause);
@@ -108,8 +106,6 @@ export async function send(session, path, { method = "GET", body, headers, signa
 
 /** @returns {never} */
 function lose() {
-  state.lostSince ??= new Date();
-  redraw();
   throw new Unanswered();
 }
 

@@ -44,7 +44,14 @@ export async function attempt(place, work) {
  * @returns {Notice}
  */
 export function noticeOf(error) {
-  return error instanceof Unanswered ? { error, holds: () => state.lostSince !== undefined } : { error };
+  if (!(error instanceof Unanswered)) return { error };
+  // It ends when the server is back. If the server was never away, only this request was lost, and it stays.
+  let wasAway = false;
+  const holds = () => {
+    wasAway ||= state.lostSince !== undefined;
+    return !wasAway || state.lostSince !== undefined;
+  };
+  return { error, holds };
 }
 
 /** Call this before drawing. */

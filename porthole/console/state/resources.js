@@ -1,6 +1,7 @@
 // What screens read from the server. A resource is read again and again while it is on screen, and dropped as soon as it
 // is not, so nothing old is ever shown as new.
 import { Unanswered, api, rpc } from "./api.js";
+import { checkAll } from "./sessions.js";
 import { redraw, state } from "./store.js";
 
 /** @import { Tool } from "./api.js" */
@@ -77,8 +78,11 @@ export async function reload(resource) {
   resource.isReading = true;
   const outcome = await resource.read().then(
     (value) => ({ value, error: undefined }),
-    // While the server is away, the frame says since when the page has not changed.
-    (error) => ({ value: error instanceof Unanswered ? resource.value : undefined, error }),
+    async (error) => {
+      if (error instanceof Unanswered && !state.lostSince) await checkAll();
+      // While the whole server is away, the frame says since when the page has not changed.
+      return { value: error instanceof Unanswered && state.lostSince ? resource.value : undefined, error };
+    },
   );
   if (number !== resource.reads) return;
   Object.assign(resource, outcome, { isReading: false, readAt: Date.now() });

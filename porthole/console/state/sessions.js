@@ -71,15 +71,17 @@ export function forget(session) {
   use(state.current === session ? state.sessions[0] : state.current);
 }
 
-/** Asks the server about each token that it has not refused. Failures show in the state. */
+/** Asks the server about each token that it has not refused. That also shows whether it answers at all. */
 export async function checkAll() {
-  const checks = usable().map((session) =>
-    check(session).catch((error) => {
-      // The server's clock decides when a token ends, unless the server cannot be asked.
-      if (error instanceof Unanswered && session.expires <= Date.now()) refuse(session, "the token has expired");
-    }),
-  );
-  await Promise.all(checks);
+  const sessions = usable();
+  const outcomes = await Promise.allSettled(sessions.map(check));
+  const isLost =
+    outcomes.length > 0 && outcomes.every((one) => one.status === "rejected" && one.reason instanceof Unanswered);
+  state.lostSince = isLost ? (state.lostSince ?? new Date()) : undefined;
+  // The server's clock decides when a token ends, unless the server cannot be asked.
+  const ended = sessions.filter(({ expires }) => isLost && expires <= Date.now());
+  ended.forEach((session) => refuse(session, "the token has expired"));
+  redraw();
 }
 
 export function usable() {
