@@ -96,24 +96,27 @@ pub(super) async fn inspect_call(
     Inspector(caller): Inspector,
     Extension(RequestId(request_id)): Extension<RequestId>,
     JsonBody(call): JsonBody<NewCall>,
-) -> Json<InspectedCall> {
+) -> Result<Json<InspectedCall>, ApiError> {
+    let arguments = call.arguments.as_deref().map_or("{}", RawValue::get);
+    if !arguments.starts_with('{') {
+        return Err(ApiError::invalid("arguments", "expected an object"));
+    }
     let config = app.loaded.load().config.clone();
     let inspection = Inspection::new(move |text| config.spells_out(text));
     let trace = Trace {
         request_id: Some(request_id),
         traceparent: None,
     };
-    let arguments = call.arguments.as_deref().map_or("{}", RawValue::get);
     let outcome = app
         .toolbox
         .call_inspected(&caller, &call.name, arguments.into(), &trace, &inspection)
         .await;
-    Json(InspectedCall {
+    Ok(Json(InspectedCall {
         is_error: outcome.is_err(),
         texts: match outcome {
             Ok(answer) => [Some(answer.text), answer.note].into_iter().flatten().collect(),
             Err(error) => vec![error.to_string()],
         },
         sql: inspection.statement().map(Into::into),
-    })
+    }))
 }
