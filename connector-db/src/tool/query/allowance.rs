@@ -50,7 +50,7 @@ impl Allowance {
             .chain(linked)
             .chain(blanks.iter().map(|blank| &blank.field));
         let parts = values.flat_map(crate::plan::Value::parts);
-        let of_values: usize = parts.map(|part| memory_of_typed(&part.of_type.kind)).sum();
+        let of_values: usize = parts.map(memory_of_part).sum();
         let assumed = plan.assumptions.tables.iter();
         let columns = assumed.flat_map(|table| table.columns.iter().chain(&table.ordering));
         let of_columns: usize = columns
@@ -79,6 +79,13 @@ impl Allowance {
             .is_kept
             .get_or_init(|| prepared.longest() <= MAX_KEPT_BYTES && self.kept.fetch_add(1, Relaxed) < MAX_KEPT)
     }
+}
+
+/// Each mention of a column has its own copy of the labels that the config gives it.
+fn memory_of_part(part: &crate::plan::Value) -> usize {
+    let labels = part.labels.iter().flat_map(|labels| labels.iter());
+    let of_labels: usize = labels.map(|(stored, label)| 112 + stored.len() + label.len()).sum();
+    memory_of_typed(&part.of_type.kind) + of_labels
 }
 
 /// The bytes of a value or a column. Each has its own copy of an enum's labels.
@@ -117,4 +124,25 @@ fn weight(plan: &Plan, values: &Map<String, Value>, has_zone: bool) -> usize {
         add(&key.value, 4);
     }
     sum
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::{plan::Node, schema::Type};
+
+    #[test]
+    fn a_plan_s_memory_counts_the_labels_of_its_values() {
+        let mut field = crate::plan::Value::new(Node::Now, Type::of(Kind::Text));
+        let labels = vec![("1".to_owned(), "x".repeat(1_000)); 250];
+        field.labels = Some(Arc::new(labels));
+        let blank = Blank {
+            argument: "filters.0".into(),
+            comparison: 0,
+            field,
+        };
+        assert!(Allowance::memory(&Plan::default(), &[blank]) > 250_000);
+    }
 }
