@@ -407,7 +407,7 @@ export interface components {
         ConfigState: {
             /** @description Why the last reload failed, or `null`. The config before it is then still in force. */
             reload_failure: string | null;
-            /** @description Changes whenever the text of `porthole.yaml` does. */
+            /** @description Changes whenever `porthole.yaml` or the value of one of its variables does. */
             version: string;
             /** @description The config's tools that are offered to nobody, since their database is down or they do not fit it. */
             withheld: string[];
