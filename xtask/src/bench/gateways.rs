@@ -25,6 +25,8 @@ const ORDERS: &str =
 pub(super) struct Config {
     tools: String,
     sources: String,
+    /// More keys of the source `shop`, each followed by a comma.
+    shop_keys: &'static str,
     needs_lock_file: bool,
     wrapper: Vec<String>,
 }
@@ -34,6 +36,7 @@ impl Config {
         Self {
             tools: tools.into(),
             sources: String::new(),
+            shop_keys: "",
             needs_lock_file: false,
             wrapper: Vec::new(),
         }
@@ -41,6 +44,11 @@ impl Config {
 
     pub(super) fn with_sources(mut self, sources: impl Into<String>) -> Self {
         self.sources = sources.into();
+        self
+    }
+
+    pub(super) fn with_shop_keys(mut self, keys: &'static str) -> Self {
+        self.shop_keys = keys;
         self
     }
 
@@ -58,11 +66,16 @@ impl Config {
 
     /// Writes the config of the Porthole on `port`. It is renamed into place, which makes a running one reload it.
     fn write(&self, bench: &Bench, port: u16) -> Outcome<PathBuf> {
-        let Self { tools, sources, .. } = self;
+        let Self {
+            tools,
+            sources,
+            shop_keys,
+            ..
+        } = self;
         let yaml = format!(
             "listen: 127.0.0.1:{port}\naudit: audit-{port}.jsonl\n\
              limits: {{ calls_per_second: 1000000, concurrent_calls: 2000 }}\n\
-             sources:\n  shop: {{ database: '{}' }}\n  api: {{ http: '{}', network: private }}\n{sources}\n\
+             sources:\n  shop: {{ {shop_keys} database: '{}' }}\n  api: {{ http: '{}', network: private }}\n{sources}\n\
              tools:\n{tools}\n",
             bench.database(),
             bench.api.url()
@@ -267,8 +280,13 @@ pub(super) const ORDERS_DECLARED: &str = "tenant: tenant_id, columns: [id, custo
 
 /// The source `declared`, with the table `orders`.
 pub(super) fn declared_source(bench: &Bench) -> String {
+    declared_source_with(bench, "")
+}
+
+/// The same with more keys, each followed by a comma.
+pub(super) fn declared_source_with(bench: &Bench, keys: &str) -> String {
     let url = bench.database();
-    format!("  declared: {{ database: '{url}', tables: {{ orders: {{ {ORDERS_DECLARED} }} }} }}\n")
+    format!("  declared: {{ {keys} database: '{url}', tables: {{ orders: {{ {ORDERS_DECLARED} }} }} }}\n")
 }
 
 /// Porthole's tool that passes a call on to `item` of the source `far`.

@@ -16,7 +16,9 @@ use xtask::{Outcome, install, read};
 use super::{
     backends::{Bench, CUSTOMERS},
     cpu::children_of,
-    gateways::{Config, Gateway, PROXIED_TOOL, QUERY_TOOL, both_tools, declared_source, far_source, start_upstream},
+    gateways::{
+        Config, Gateway, PROXIED_TOOL, QUERY_TOOL, both_tools, declared_source_with, far_source, start_upstream,
+    },
     load::pgbench,
     report::{number, table},
     work::{ORDER_COLUMNS, Tenancy, Work},
@@ -26,6 +28,8 @@ use super::{
 const WARM_UP: usize = 200;
 /// The second run makes this many more.
 const CALLS: usize = 1_000;
+/// A look at the schema during a call would open a second connection, and its start would count in only one of the runs.
+const ONE_CONNECTION: &str = "max_connections: 1,";
 
 pub(super) fn count(bench: &mut Bench) -> Outcome {
     let tenancy = Tenancy::Tokens(&bench.tokens);
@@ -75,13 +79,16 @@ impl Caller {
     /// Starts, makes this many calls on one connection, and ends. Porthole runs under `wrapper`.
     fn run(&self, bench: &Bench, wrapper: Vec<String>, calls: usize) -> Outcome {
         let serve = |config: Config, work: &Work| {
-            let gateway = Gateway::porthole(bench, &config.under(wrapper), work)?;
+            let gateway = Gateway::porthole(bench, &config.with_shop_keys(ONE_CONNECTION).under(wrapper), work)?;
             work.repeat(&gateway.url, calls)?;
             gateway.stop()
         };
         match self {
             Self::Database(work) | Self::Http(work) => serve(Config::new(both_tools()), work),
-            Self::Query(work) => serve(Config::new(QUERY_TOOL).with_sources(declared_source(bench)), work),
+            Self::Query(work) => serve(
+                Config::new(QUERY_TOOL).with_sources(declared_source_with(bench, ONE_CONNECTION)),
+                work,
+            ),
             Self::Proxied(work) => {
                 let upstream = start_upstream(bench)?;
                 let config = Config::new(PROXIED_TOOL).with_sources(far_source(bench, &upstream));
