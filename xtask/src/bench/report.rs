@@ -18,24 +18,17 @@ impl Samples {
 
     /// The ratio to `other` in each round that both took part in. A change in the machine's speed cancels out of it.
     pub(super) fn over(&self, other: &Self) -> Self {
-        Self(
-            self.0
-                .iter()
-                .zip(&other.0)
-                .map(|(ours, theirs)| ours / theirs)
-                .collect(),
-        )
+        self.in_each_round(other, |ours, theirs| ours / theirs)
     }
 
     /// The difference from `other` in each round that both took part in.
     pub(super) fn minus(&self, other: &Self) -> Self {
-        Self(
-            self.0
-                .iter()
-                .zip(&other.0)
-                .map(|(ours, theirs)| ours - theirs)
-                .collect(),
-        )
+        self.in_each_round(other, |ours, theirs| ours - theirs)
+    }
+
+    fn in_each_round(&self, other: &Self, combine: fn(f64, f64) -> f64) -> Self {
+        let rounds = self.0.iter().zip(&other.0);
+        Self(rounds.map(|(&ours, &theirs)| combine(ours, theirs)).collect())
     }
 
     /// The median as a table's cell.
