@@ -1,6 +1,6 @@
 // The frame around the screens, what it says on all of them, and which screen an address stands for.
 import { h } from "./parts/dom.js";
-import { menu } from "./parts/fields.js";
+import { select } from "./parts/fields.js";
 import { empty, failure, heading, noticeAt, shell, waiting, warning } from "./parts/widgets.js";
 import { callsScreen } from "./screens/calls.js";
 import { connectorScreen } from "./screens/catalog/connector.js";
@@ -52,15 +52,12 @@ function links(session, section) {
 
 /** @param {Session} session */
 function switcher(session) {
-  const chosen = { index: String(state.sessions.indexOf(session)) };
   const options = state.sessions.map((one, index) => ({
     value: String(index),
     label: `${one.refusal ? "Refused: " : ""}${label(one)}`,
   }));
-  const control = menu(chosen, "index", options, {
-    id: "caller",
-    onChange: () => use(state.sessions[Number(chosen.index)]),
-  });
+  const change = (/** @type {string} */ index) => use(state.sessions[Number(index)]);
+  const control = select(String(state.sessions.indexOf(session)), options, change, { id: "caller" });
   return h("div", { class: "acting" }, h("label", { for: "caller" }, "Acting as"), control);
 }
 

@@ -1,4 +1,4 @@
-// The controls of forms. Each shows one key of a draft, and writes to it.
+// The controls of forms. Most show one key of a draft, and write to it.
 import { h } from "./dom.js";
 
 /** @import { Child } from "./dom.js" */
@@ -37,14 +37,27 @@ export function text(draft, key, attributes = {}, tag = "input") {
 }
 
 /**
- * A chosen value that is no longer among the options stays, and says so. Nothing else would show what is sent.
  * @param {Draft} draft
  * @param {string} key
  * @param {Option[]} options
  * @param {Attributes & { onChange?: () => void }} [attributes]
  */
 export function menu(draft, key, options, attributes = {}) {
-  const value = draft[key] ?? "";
+  const change = (/** @type {string} */ value) => {
+    draft[key] = value;
+    attributes.onChange?.();
+  };
+  return select(draft[key] ?? "", options, change, attributes);
+}
+
+/**
+ * A chosen value that is no longer among the options stays, and says so. Nothing else would show what is sent.
+ * @param {string} value
+ * @param {Option[]} options
+ * @param {(value: string) => void} change
+ * @param {Attributes} attributes
+ */
+export function select(value, options, change, attributes) {
   const isOffered = options.some((option) => option.value === value);
   /** @type {Option[]} */
   const all = isOffered ? options : [{ value, label: value === "" ? "Choose…" : `${value} (not offered)` }, ...options];
@@ -52,10 +65,7 @@ export function menu(draft, key, options, attributes = {}) {
     const listed = members.map((option) => h("option", { value: option.value }, option.label ?? option.value));
     return group ? h("optgroup", { label: group }, listed) : listed;
   });
-  const onChange = (/** @type {any} */ event) => {
-    draft[key] = event.target.value;
-    attributes.onChange?.();
-  };
+  const onChange = (/** @type {any} */ event) => change(event.target.value);
   return h("select", { ...attributes, value, onChange }, groups);
 }
 

@@ -6,7 +6,7 @@ import { label } from "../state/token.js";
 import { compared, contentsOf, contentsView, rowsIn } from "./answer.js";
 import { charts } from "./chart.js";
 import { h } from "./dom.js";
-import { menu } from "./fields.js";
+import { select } from "./fields.js";
 import { counted, doing, empty, failure, listing, noticeAt, smallButton, waiting, warning } from "./widgets.js";
 
 /** @import { Call } from "../state/api.js" */
@@ -40,9 +40,8 @@ export function runForm({ session, key, call, plot }, name, fields, more) {
     session.runs.delete(key);
     await start(isComparing ? [session, other] : [session], key, call(), plot);
   };
-  const shown = { with: other && label(other) };
   const options = others.map((one) => ({ value: label(one) }));
-  const picker = menu(shown, "with", options, { id: "compare-with", onChange: () => (choice.with = shown.with) });
+  const picker = other && select(label(other), options, (name) => (choice.with = name), { id: "compare-with" });
   const comparing = other
     ? h(
         "div",

@@ -1,6 +1,6 @@
 // The screen on which a question is put to a query tool, from menus.
 import { h } from "../../parts/dom.js";
-import { field, menu } from "../../parts/fields.js";
+import { field, menu, select } from "../../parts/fields.js";
 import { runForm, runResult, runSql } from "../../parts/runner.js";
 import { empty, heading, listing, loaded } from "../../parts/widgets.js";
 import { resource, toolsOf } from "../../state/resources.js";
@@ -30,21 +30,15 @@ export function queryToolsOf(session) {
 export function exploreScreen(session) {
   const view = draft(["explore"], { tool: "" });
   const queries = queryToolsOf(session);
-  const chosen = { tool: (queries.find(({ name }) => name === view.tool) ?? queries[0])?.name };
-  const attributes = { "aria-label": "Query tool", onChange: () => (view.tool = chosen.tool) };
+  const chosen = (queries.find(({ name }) => name === view.tool) ?? queries[0])?.name;
+  const options = queries.map(({ name }) => ({ value: name }));
   const picker =
-    queries.length > 1 &&
-    menu(
-      chosen,
-      "tool",
-      queries.map(({ name }) => ({ value: name })),
-      attributes,
-    );
+    queries.length > 1 && select(chosen, options, (name) => (view.tool = name), { "aria-label": "Query tool" });
   const none = empty("This caller has no query tool", h("p", {}, "porthole init --query drafts one."));
   return [
     h("div", { class: "toolbar" }, heading("h1", "Explore"), picker),
     h("p", { class: "lead" }, "Put a question to the query tool, with the names that this caller may use."),
-    loaded(toolsOf(session), (tools) => (chosen.tool ? explorer(session, chosen.tool, tools) : none)),
+    loaded(toolsOf(session), (tools) => (chosen ? explorer(session, chosen, tools) : none)),
   ];
 }
 

@@ -1,6 +1,6 @@
 // The screen that shows who can read what: a diagram of the declared tables, and the rules of the chosen one.
 import { h } from "../../parts/dom.js";
-import { menu, text } from "../../parts/fields.js";
+import { select, text } from "../../parts/fields.js";
 import { counted, empty, heading, loaded, smallButton, warning } from "../../parts/widgets.js";
 import { api } from "../../state/api.js";
 import { resource } from "../../state/resources.js";
@@ -24,16 +24,9 @@ export function tablesScreen(session) {
   const view = draft(["tables"], { source: "" });
   const all = sources.value ?? [];
   const source = all.find(({ name }) => name === view.source) ?? all.find(({ tables }) => tables.length > 0) ?? all[0];
-  const chosen = { name: source?.name };
-  const attributes = { "aria-label": "Source", onChange: () => (view.source = chosen.name) };
+  const options = all.map(({ name }) => ({ value: name }));
   const picker =
-    all.length > 1 &&
-    menu(
-      chosen,
-      "name",
-      all.map(({ name }) => ({ value: name })),
-      attributes,
-    );
+    all.length > 1 && select(source.name, options, (name) => (view.source = name), { "aria-label": "Source" });
   return [
     h("div", { class: "toolbar" }, heading("h1", "Tables"), picker),
     h("p", { class: "lead" }, "Who can read what, by the rules that the config declares."),
