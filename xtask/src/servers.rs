@@ -97,21 +97,23 @@ impl Server {
         Self::launch(command, Some(probe), port, url, folder)
     }
 
-    /// PgBouncer in transaction mode, with two server connections to the PostgreSQL at `upstream`.
+    /// PgBouncer in transaction mode, with two server connections to the PostgreSQL at `upstream`. It asks that server
+    /// for the password of any account but the URL's, so a test can make its own.
     pub fn pgbouncer(upstream: &str) -> Outcome<Self> {
         let folder = folder()?;
         let port = free_port()?;
         let mut url = Url::parse(upstream)?;
         let host = url.host_str().ok_or("the URL has no host")?;
         let upstream_port = url.port().unwrap_or(5432);
+        let user = url.username();
         let settings = format!(
             "[databases]\n* = host={host} port={upstream_port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n\
              listen_port = {port}\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\n\
-             pool_mode = transaction\ndefault_pool_size = 2\nmax_client_conn = 500\n\
+             auth_user = {user}\npool_mode = transaction\ndefault_pool_size = 2\nmax_client_conn = 500\n\
              ignore_startup_parameters = extra_float_digits\n"
         );
         fs::write(folder.path().join("pgbouncer.ini"), settings)?;
-        let users = format!("{:?} {:?}\n", url.username(), url.password().unwrap_or(""));
+        let users = format!("{user:?} {:?}\n", url.password().unwrap_or(""));
         fs::write(folder.path().join("users"), users)?;
         let mut command = unprivileged(&program("pgbouncer")?, folder.path())?;
         command.arg("pgbouncer.ini");

@@ -38,9 +38,8 @@ async fn answers(db: &Fixture, fixed: &Select) -> Vec<Value> {
 }
 
 async fn the_proposed_account_gets_the_same_answers_from_the_used_columns_alone(mut db: Fixture) {
-    // The pooler knows only the administrator's password.
-    if db.engine == Engine::PgBouncer {
-        db.url = db.admin_url.clone();
+    if db.url.starts_with("postgres") {
+        db.move_to_own_database("").await;
     }
     desk::create(&mut db).await;
     db.sql(

@@ -23,10 +23,17 @@ pub(crate) struct Fixture {
     pub(crate) database: Database,
     pub(crate) admin_url: String,
     pub(crate) folder: TempDir,
+    /// What removes the test's schema and database from the server: an administrator's URL, and a statement.
+    removals: Vec<(String, String)>,
 }
 
 fn variable(name: &str) -> String {
     std::env::var(format!("PORTHOLE_TEST_{name}_URL")).expect("run cargo xtask integration")
+}
+
+fn with_database(url: &str, database: &str) -> String {
+    let (server, _) = url.rsplit_once('/').unwrap();
+    format!("{server}/{database}")
 }
 
 impl Fixture {
@@ -50,13 +57,15 @@ impl Fixture {
         } else {
             format!("Test_{:x}", fastrand::u64(..))
         };
+        let mut removals = Vec::new();
         if engine != Engine::Sqlite {
-            let charset = if url.starts_with("mysql") {
-                "CHARACTER SET utf8mb4"
+            let (charset, cascade) = if url.starts_with("mysql") {
+                ("CHARACTER SET utf8mb4", "")
             } else {
-                ""
+                ("", "CASCADE")
             };
             admin(&admin_url, &format!("CREATE SCHEMA \"{schema}\" {charset}")).await;
+            removals.push((admin_url.clone(), format!("DROP SCHEMA \"{schema}\" {cascade}")));
         }
         let database = Database::builder(&url).build().unwrap();
         Self {
@@ -66,7 +75,23 @@ impl Fixture {
             database,
             admin_url,
             folder,
+            removals,
         }
+    }
+
+    /// Moves the test to a new PostgreSQL database, which is created with `options`.
+    ///
+    /// Tests run side by side, so one that changes more than its schema needs this. A grant on the database is such a
+    /// change: of two at the same moment, PostgreSQL refuses one.
+    pub(crate) async fn move_to_own_database(&mut self, options: &str) {
+        let name = self.schema.to_lowercase();
+        admin(&self.admin_url, &format!("CREATE DATABASE {name} {options}")).await;
+        let removal = format!("DROP DATABASE {name} WITH (FORCE)");
+        self.removals.push((self.admin_url.clone(), removal));
+        self.url = with_database(&self.url, &name);
+        self.admin_url = with_database(&self.admin_url, &name);
+        admin(&self.admin_url, &format!("CREATE SCHEMA \"{}\"", self.schema)).await;
+        self.rebuild(|builder| builder);
     }
 
     /// The one of three things that goes with this engine.
@@ -86,8 +111,7 @@ impl Fixture {
 
     /// The URL of another database on the same server.
     pub(crate) fn url_of(&self, database: &str) -> String {
-        let (server, _) = self.url.rsplit_once('/').unwrap();
-        format!("{server}/{database}")
+        with_database(&self.url, database)
     }
 
     pub(crate) fn table(&self, name: &str) -> String {
@@ -122,9 +146,7 @@ impl Fixture {
 
 impl Drop for Fixture {
     fn drop(&mut self) {
-        if let Some(cascade) = self.pick(None, Some("CASCADE"), Some("")) {
-            let url = self.admin_url.clone();
-            let sql = format!("DROP SCHEMA \"{}\" {cascade}", self.schema);
+        for (url, sql) in self.removals.drain(..) {
             let runtime = || {
                 tokio::runtime::Builder::new_current_thread()
                     .enable_all()

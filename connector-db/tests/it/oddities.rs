@@ -1,9 +1,9 @@
 //! Values and types on which one engine or another would give a wrong page.
 
-use connector_db::{Aggregate, Database, Filter, Operator, Parent, Relation, Select, Tables};
+use connector_db::{Aggregate, Filter, Operator, Parent, Relation, Select, Tables};
 use serde_json::{Value, json};
 
-use crate::fixture::{Engine, Fixture, Reader, admin, caller};
+use crate::fixture::{Engine, Fixture, caller};
 
 on_every_engine!(
     text_is_matched_in_any_case_and_script,
@@ -124,57 +124,42 @@ async fn each_group_comes_once_whatever_it_is_grouped_by(mut db: Fixture) {
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run cargo xtask integration"]
 async fn a_type_s_own_operators_are_used_wherever_they_live() {
-    let db = Fixture::new(Engine::Postgres).await;
-    let name = format!("ext_{:x}", fastrand::u64(..));
-    admin(&db.url, &format!("CREATE DATABASE {name}")).await;
-    let url = db.url_of(&name);
-    admin(
-        &url,
+    let mut db = Fixture::new(Engine::Postgres).await;
+    db.move_to_own_database("").await;
+    db.sql(
         "CREATE SCHEMA extensions; CREATE EXTENSION citext SCHEMA extensions;
          CREATE TABLE t (id int PRIMARY KEY, tenant extensions.citext, v extensions.citext NOT NULL);
          INSERT INTO t VALUES (1, 'a', 'a'), (2, 'a', 'B'), (3, 'a', 'C'), (4, 'A', 'b')",
     )
     .await;
-    let database = Database::builder(&url).build().unwrap();
-    let select = Select::new("t", "tenant")
-        .columns(["id"])
+    let select = db
+        .select("t", "tenant", &["id"])
         .order_by("v".into())
         .filter(Filter::new("v", "v", Operator::Equal));
-    let tool = Reader::new(&database, select.clone()).await;
+    let tool = db.tool(select.clone()).await;
     assert_eq!(tool.ids("a", json!({ "limit": 1 })).await, [1, 2, 3]);
     assert_eq!(tool.ids("a", json!({ "v": "b" })).await, [2]);
-    assert_eq!(
-        Reader::new(&database, Select::new("t", "tenant").columns(["max(v) as v"]))
-            .await
-            .rows("a", json!({}))
-            .await,
-        [json!({ "v": "C" })]
-    );
-    let account = database.schema().reader_sql(&[&select], "r").await.unwrap().unwrap();
+    let greatest = db.tool(db.select("t", "tenant", &["max(v) as v"])).await;
+    assert_eq!(greatest.rows("a", json!({})).await, [json!({ "v": "C" })]);
+    let account = db.database.schema().reader_sql(&[&select], "r").await.unwrap().unwrap();
     assert!(account.contains("GRANT USAGE ON SCHEMA \"extensions\""), "{account}");
-    admin(&db.url, &format!("DROP DATABASE {name} WITH (FORCE)")).await;
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run cargo xtask integration"]
 async fn characters_that_an_encoding_lacks_match_nothing() {
     for (encoding, lacking) in [("LATIN1", "€"), ("WIN1252", "ж")] {
-        let db = Fixture::new(Engine::Postgres).await;
-        let name = format!("enc_{:x}", fastrand::u64(..));
-        admin(
-            &db.url,
-            &format!("CREATE DATABASE {name} ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0"),
-        )
-        .await;
-        let url = db.url_of(&name);
-        admin(&url, "CREATE TABLE t (id int PRIMARY KEY, tenant text, v text); INSERT INTO t VALUES (1, 'é', 'é'), (2, 'é', 'e')").await;
-        let select = Select::new("t", "tenant")
-            .columns(["id"])
+        let mut db = Fixture::new(Engine::Postgres).await;
+        db.move_to_own_database(&format!("ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0"))
+            .await;
+        db.sql("CREATE TABLE t (id int PRIMARY KEY, tenant text, v text); INSERT INTO t VALUES (1, 'é', 'é'), (2, 'é', 'e')").await;
+        let select = db
+            .select("t", "tenant", &["id"])
             .filter(Filter::new("in", "v", Operator::In));
         let select = select
             .filter(Filter::new("has", "v", Operator::Contains))
             .filter(Filter::new("not", "v", Operator::NotEqual));
-        let tool = Reader::new(&Database::builder(&url).build().unwrap(), select).await;
+        let tool = db.tool(select).await;
         assert_eq!(tool.ids("日", json!({})).await, [0; 0]);
         for (arguments, ids) in [
             (json!({ "in": ["é", lacking] }), &[1][..]),
@@ -184,7 +169,6 @@ async fn characters_that_an_encoding_lacks_match_nothing() {
         ] {
             assert_eq!(tool.ids("é", arguments.clone()).await, ids, "{encoding} {arguments}");
         }
-        admin(&db.url, &format!("DROP DATABASE {name} WITH (FORCE)")).await;
     }
 }
 

@@ -10,11 +10,10 @@ use std::{
 };
 
 use connector_core::lock;
-use connector_db::{Database, Select};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use crate::fixture::{Engine, Fixture, Reader, admin};
+use crate::fixture::{Engine, Fixture};
 
 const COM_QUERY: u8 = 3;
 
@@ -125,19 +124,14 @@ async fn vitess_gets_no_mode_that_it_refuses_and_no_kill() {
 #[ignore = "needs PostgreSQL and PgBouncer: run cargo xtask integration"]
 async fn a_server_without_a_start_time_as_cockroachdb_is_still_connected_to() {
     for engine in [Engine::Postgres, Engine::PgBouncer] {
-        let db = Fixture::new(engine).await;
-        let name = db.schema.to_lowercase();
-        admin(&db.admin_url, &format!("CREATE DATABASE {name}")).await;
-        let url = db.url_of(&name);
-        admin(
-            &url,
+        let mut db = Fixture::new(engine).await;
+        db.move_to_own_database("").await;
+        db.sql(
             "ALTER FUNCTION pg_catalog.pg_postmaster_start_time RENAME TO gone;
              CREATE TABLE t (id int PRIMARY KEY, tenant int); INSERT INTO t VALUES (1, 1), (2, 2)",
         )
         .await;
-        let database = Database::builder(&url).build().unwrap();
-        let tool = Reader::new(&database, Select::new("t", "tenant").columns(["id"])).await;
+        let tool = db.tool(db.select("t", "tenant", &["id"])).await;
         assert_eq!(tool.ids("2", json!({})).await, [2]);
-        admin(&db.admin_url, &format!("DROP DATABASE {name} WITH (FORCE)")).await;
     }
 }
