@@ -1,13 +1,11 @@
 //! A profile-guided build: it builds a binary that counts what it runs, trains that, and builds again with the counts.
 //!
-//! The two builds differ in one flag of rustc's and nothing else. Cargo hashes the settings of its release profile into the
-//! name of every symbol, and counts are found by name. So the first build cannot save time with less LTO or more code units.
+//! The two builds differ only in flags of rustc's. Cargo hashes the settings of its release profile into the name of every
+//! symbol, and counts are found by name. So the first build cannot save time with less LTO or more code units.
 
-use std::{
-    env, fs,
-    path::{Path, PathBuf},
-    process::Command,
-};
+mod order;
+
+use std::{env, fs, path::PathBuf, process::Command};
 
 use xtask::{Outcome, install, read, root, run};
 
@@ -41,18 +39,22 @@ pub(crate) fn build() -> Outcome<PathBuf> {
     fs::create_dir_all(&counts)?;
 
     eprintln!("==> building a binary that counts what it runs");
-    let counting = rustc.build_with("profile-generate", &counts)?;
+    let counting = rustc.build_with(vec![format!("-Cprofile-generate={}", counts.display())])?;
     eprintln!("==> training");
     bench::train(&counting)?;
     if fs::read_dir(&counts)?.next().is_none() {
         return Err("the training run wrote no profile; LLVM_PROFILE_FILE must not be set".into());
     }
     let profile = folder.join("porthole.profdata");
-    run(Command::new(profdata).args(["merge", "-o"]).arg(&profile).arg(&counts))?;
+    run(Command::new(&profdata).args(["merge", "-o"]).arg(&profile).arg(&counts))?;
 
     eprintln!("==> building with the profile");
     let binary = folder.join("porthole");
-    fs::copy(rustc.build_with("profile-use", &profile)?, &binary)?;
+    let mut flags = vec![format!("-Cprofile-use={}", profile.display())];
+    if rustc.links_with_lld() {
+        flags.extend(order::linker_flags(&profdata, &profile)?);
+    }
+    fs::copy(rustc.build_with(flags)?, &binary)?;
     Ok(binary)
 }
 
@@ -76,10 +78,19 @@ impl Rustc {
         })
     }
 
-    /// Builds the binary with a code generation option whose value is `path`, and gives the binary's path.
-    fn build_with(&self, option: &str, path: &Path) -> Outcome<PathBuf> {
-        let mut flags = users_flags();
-        flags.push(format!("-C{option}={}", path.display()));
+    /// The toolchains of rustup bring their own LLD, and use it for this one target.
+    fn links_with_lld(&self) -> bool {
+        self.host == "x86_64-unknown-linux-gnu" && self.tool("rust-lld").is_file()
+    }
+
+    /// Where the toolchain has a program of LLVM's, if it has it.
+    fn tool(&self, name: &str) -> PathBuf {
+        self.sysroot.join(format!("lib/rustlib/{}/bin/{name}", self.host))
+    }
+
+    /// Builds the binary with these flags of rustc's after the user's, and gives the binary's path.
+    fn build_with(&self, flags: Vec<String>) -> Outcome<PathBuf> {
+        let flags = [users_flags(), flags].concat();
         let mut build = cargo_build();
         // Once the target is named, the flags do not apply to build scripts and macros, and both builds share those.
         build.args(["--release", "--target", &self.host]);
@@ -109,9 +120,7 @@ fn find_profdata(rustc: &Rustc) -> Outcome<PathBuf> {
     if let Some(named) = env::var_os("LLVM_PROFDATA") {
         return checked(named.into());
     }
-    let of_rustup = rustc
-        .sysroot
-        .join(format!("lib/rustlib/{}/bin/llvm-profdata", rustc.host));
+    let of_rustup = rustc.tool("llvm-profdata");
     if of_rustup.is_file() {
         return checked(of_rustup);
     }
