@@ -39,8 +39,7 @@ impl Samples {
     /// Two cells: the median, and the range from the lowest to the highest.
     pub(super) fn cells_with_range(&self, decimals: usize) -> String {
         let lowest = self.0.iter().copied().fold(f64::INFINITY, f64::min);
-        let highest = self.0.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        let range = [lowest, highest].map(|value| number(value, decimals));
+        let range = [lowest, greatest(&self.0)].map(|value| number(value, decimals));
         format!("{} | {}", self.cell(decimals), range.join(" to "))
     }
 }
@@ -66,7 +65,7 @@ pub(super) fn median(mut values: Vec<f64>) -> f64 {
 }
 
 pub(super) fn greatest(values: &[f64]) -> f64 {
-    values.iter().copied().fold(0.0, f64::max)
+    values.iter().copied().fold(f64::NEG_INFINITY, f64::max)
 }
 
 pub(super) fn milliseconds(duration: Duration) -> f64 {
