@@ -45,7 +45,7 @@ impl Keyring {
     /// Sixteen hex digits that change with `text`. Without the first key, no guess at the text can be checked against them.
     pub fn fingerprint(&self, text: &str) -> String {
         let digest: [u8; 8] = expand(&self.first.secret, &format!("fingerprint {text}"));
-        digest.iter().map(|byte| format!("{byte:02x}")).collect()
+        hex::encode(digest)
     }
 
     /// Seals `plain`, so that it opens only with the same `context`.

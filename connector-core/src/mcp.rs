@@ -46,7 +46,7 @@ impl Definition {
 
     /// SHA-256, in hex, of the compact JSON array `[name, description, input_schema]` with object keys sorted.
     pub fn digest(&self) -> String {
-        self.digest_bytes().iter().map(|byte| format!("{byte:02x}")).collect()
+        hex::encode(self.digest_bytes())
     }
 
     /// The same as [`Self::digest`], as bytes.

@@ -28,8 +28,7 @@ pub(super) fn exposed_as(connector_id: &str, name: &str) -> String {
 fn mark(connector_id: &str, name: &str) -> String {
     // No connector id has a slash, so two different pairs never give the same text.
     let digest = Sha256::digest(format!("{connector_id}/{name}"));
-    let bytes = digest.iter().take(MARK_DIGITS / 2);
-    bytes.map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&digest[..MARK_DIGITS / 2])
 }
 
 /// A name that only looks marked is marked too, so that no server can claim the name of another's tool.

@@ -182,7 +182,7 @@ impl Approval {
         let mut lines: Vec<String> = approvals.iter().map(line).collect();
         lines.sort();
         let digest = Sha256::digest(lines.concat());
-        digest[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+        hex::encode(&digest[..16])
     }
 }
 

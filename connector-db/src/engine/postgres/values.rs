@@ -205,7 +205,7 @@ fn pattern(of_type: &Type, operator: Operator, needle: &str) -> String {
     let is_hex = of_type.native.charset.is_some();
     let spelled = |character: char| -> String {
         if is_hex {
-            hex(character.to_string().as_bytes())
+            hex::encode(character.to_string())
         } else if character.is_ascii_punctuation() {
             format!("\\{character}")
         } else {
@@ -227,10 +227,6 @@ fn pattern(of_type: &Type, operator: Operator, needle: &str) -> String {
     pattern + if operator == Operator::Suffix { "$" } else { "" }
 }
 
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 /// PostgreSQL's text for an array. It is bound as one value.
 fn array_literal(element: &Kind, value: &Json) -> Result<String, Expected> {
     match value {
@@ -241,7 +237,7 @@ fn array_literal(element: &Kind, value: &Json) -> Result<String, Expected> {
         }
         _ => {
             let spelled = match param(element, value)? {
-                Param::Blob(bytes) => format!("\\x{}", hex(&bytes)),
+                Param::Blob(bytes) => format!("\\x{}", hex::encode(bytes)),
                 Param::Int(number) => number.to_string(),
                 _ => text(value)?,
             };
