@@ -42,6 +42,7 @@ mod commands;
 mod config;
 mod failure;
 mod keys;
+mod names;
 mod observe;
 mod reload;
 mod review;

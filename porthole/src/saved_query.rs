@@ -9,11 +9,9 @@ use serde_json::{Map, Value};
 
 use crate::{
     config::{QueryTool, Span},
+    names::Names,
     yaml,
 };
-
-/// The longest name that is made, which leaves room for a number after it.
-const MAX_NAME: usize = 56;
 
 /// The arguments of a query tool's call.
 #[derive(Default, Deserialize)]
@@ -50,15 +48,11 @@ pub(crate) struct SavedQuery {
 
 impl SavedQuery {
     /// `query` is the tool that was asked. The error says why no fixed tool is the same.
-    pub(crate) fn of(
-        question: &Question,
-        query: &QueryTool,
-        is_taken: impl Fn(&str) -> bool,
-    ) -> Result<Self, &'static str> {
+    pub(crate) fn of(question: &Question, query: &QueryTool, tool_names: &mut Names) -> Result<Self, &'static str> {
         if let Some(why) = question.obstacle() {
             return Err(why);
         }
-        let name = unused(&format!("{}_report", identifier(&question.table, "table")), is_taken);
+        let name = tool_names.give_with_ending(&question.table, "table", "_report");
         let narrowing = Narrowing::of(question);
         let description = format!("Gives {} of {}.", question.select.join(", "), question.table);
 
@@ -129,17 +123,22 @@ struct Narrowing {
     /// The fields that `conditions` has. It can have each only once.
     conditioned: Vec<String>,
     filters: String,
+    filter_names: Names,
     values: IndexMap<String, Value>,
 }
 
 impl Narrowing {
     fn of(question: &Question) -> Self {
-        let mut narrowing = Self::default();
+        let mut narrowing = Self {
+            filter_names: Names::besides(["limit", "cursor"]),
+            ..Self::default()
+        };
         for comparison in question.filters.iter().chain(&question.any_of) {
             narrowing.compare(comparison);
         }
         if !question.search.trim().is_empty() {
-            narrowing.add_filter("search", "op: search", question.search.as_str().into());
+            let name = narrowing.filter_names.give("search", "");
+            narrowing.add_filter(name, "op: search", question.search.as_str().into());
         }
         narrowing
     }
@@ -159,14 +158,13 @@ impl Narrowing {
             "in" | "not_in" => comparison.values.clone().unwrap_or_default().into(),
             _ => value.into(),
         };
-        let name = identifier(&comparison.field, "value") + suffix(&comparison.op);
-        self.add_filter(&name, &format!("column: {field}, op: {op}"), given);
+        let name = self
+            .filter_names
+            .give_with_ending(&comparison.field, "value", suffix(&comparison.op));
+        self.add_filter(name, &format!("column: {field}, op: {op}"), given);
     }
 
-    fn add_filter(&mut self, name: &str, keys: &str, value: Value) {
-        let name = unused(name, |name| {
-            self.values.contains_key(name) || matches!(name, "limit" | "cursor")
-        });
+    fn add_filter(&mut self, name: String, keys: &str, value: Value) {
         self.filters += &format!("{}: {{ {keys}, required: true }}\n", yaml::scalar(&name));
         self.values.insert(name, value);
     }
@@ -185,30 +183,6 @@ fn suffix(op: &str) -> &'static str {
         "suffix" => "_suffix",
         _ => "",
     }
-}
-
-/// The ASCII words of `text` as a name for a tool or an argument, or `otherwise` if it has none.
-fn identifier(text: &str, otherwise: &str) -> String {
-    let words = text
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty());
-    let mut name = Vec::from_iter(words).join("_").to_lowercase();
-    name.truncate(MAX_NAME - "_contains".len());
-    if name.is_empty() {
-        otherwise.into()
-    } else {
-        name.trim_end_matches('_').into()
-    }
-}
-
-fn unused(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let mut candidate = name.to_owned();
-    let mut number = 1;
-    while is_taken(&candidate) {
-        number += 1;
-        candidate = format!("{name}_{number}");
-    }
-    candidate
 }
 
 fn list_unless_empty(key: &str, items: &[String]) -> String {

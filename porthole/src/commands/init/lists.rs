@@ -6,7 +6,7 @@ use connector_db::{
     draft::{Draft, DraftTable, Listed, words},
 };
 
-use super::names::Names;
+use crate::names::Names;
 use crate::yaml;
 
 /// The most date columns that get filters. Each gives two arguments, and every argument costs the model some thirty tokens.

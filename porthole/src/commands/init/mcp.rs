@@ -6,13 +6,13 @@ use connector_core::Caller;
 use connector_mcp::{Client, Definition, Exposure, Lockfile, Tenancy};
 
 use super::{
-    names::Names,
     request::{Carrier, Init, Origin, TenantIn, filled},
     target::{Draft, Target},
     upstream::{self, Entry},
 };
 use crate::{
     failure::Failure,
+    names::Names,
     sources::{self, Source},
     yaml,
 };

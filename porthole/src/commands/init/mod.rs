@@ -5,7 +5,6 @@
 mod database;
 mod lists;
 mod mcp;
-mod names;
 mod openapi;
 mod request;
 mod tables;

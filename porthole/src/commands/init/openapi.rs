@@ -5,12 +5,11 @@ use std::io;
 use connector_openapi::{Document, Operation, Place};
 
 use super::{
-    names::Names,
     request::{Carrier, Init, Origin, TenantIn, filled},
     target::{Draft, Target},
     upstream::{self, Entry},
 };
-use crate::{commands::print, failure::Failure, yaml};
+use crate::{commands::print, failure::Failure, names::Names, yaml};
 
 const HEADING: &str = "Check that each operation only reads, and that the API answers with nothing but the data of \
     the tenant that it is sent, whatever the other parameters are.";

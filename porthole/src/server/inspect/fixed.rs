@@ -14,6 +14,7 @@ use super::Inspector;
 use crate::{
     app::App,
     config,
+    names::Names,
     saved_query::{Question, SavedQuery},
     sources,
 };
@@ -64,9 +65,9 @@ pub(super) async fn draft_tool(
     else {
         return Err(ApiError::new(StatusCode::NOT_FOUND, "there is no such query tool"));
     };
-    let is_taken =
-        |name: &str| loaded.tools.contains_key(name) || app.added_tools.iter().any(|tool| tool.name() == name);
-    let saved = SavedQuery::of(&call.arguments, query, is_taken).map_err(none_is_the_same)?;
+    let added = app.added_tools.iter().map(|tool| tool.name());
+    let mut names = Names::besides(loaded.tools.keys().map(String::as_str).chain(added));
+    let saved = SavedQuery::of(&call.arguments, query, &mut names).map_err(none_is_the_same)?;
     let tool = match sources::try_fixed_tool(&loaded.config, loader, &saved.name, &saved.keys).await {
         Ok(tool) => tool,
         Err(SetupError::Invalid(flaws)) => return Err(none_is_the_same(flaws)),
