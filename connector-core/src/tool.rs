@@ -25,6 +25,8 @@ pub struct Tool {
     /// The parts of a caller without which the tool does not exist for them.
     needs: Vec<CallerField>,
     read_only: bool,
+    /// The name of the tool whose tables this one describes.
+    describes: Option<String>,
     pub(crate) weight: usize,
     /// Made when first asked for.
     definition: OnceLock<String>,
@@ -80,6 +82,7 @@ impl Tool {
             scopes: Vec::new(),
             needs: Vec::new(),
             read_only: false,
+            describes: None,
             weight: 0,
             definition: OnceLock::new(),
             behaviour: Behaviour::Fail(error),
@@ -119,10 +122,13 @@ impl Tool {
     /// Tells clients that the tool changes nothing.
     pub fn with_read_only_hint(mut self) -> Self {
         self.read_only = true;
-        // A tool that is only for listing has its schema nowhere else yet.
-        self.input_schema();
-        self.definition.take();
-        self
+        self.redefined()
+    }
+
+    /// Tells clients, under `_meta`, that this tool describes what the tool named `other` can be asked.
+    pub fn describing(mut self, other: impl Into<String>) -> Self {
+        self.describes = Some(other.into());
+        self.redefined()
     }
 
     /// For a tool that a tenant chose: the bytes of memory that a call keeps it holding, which count as that tenant's.
@@ -186,6 +192,9 @@ impl Tool {
             if self.read_only {
                 entry["annotations"] = json!({ "readOnlyHint": true });
             }
+            if let Some(other) = &self.describes {
+                entry["_meta"] = json!({ "porthole/describes": other });
+            }
             entry.to_string()
         })
     }
@@ -208,6 +217,14 @@ impl Tool {
     /// Whether the tool is known to change nothing.
     pub fn is_read_only(&self) -> bool {
         self.read_only
+    }
+
+    /// Drops a definition that was written before a change.
+    fn redefined(mut self) -> Self {
+        // A tool that is only for listing has its schema nowhere else yet.
+        self.input_schema();
+        self.definition.take();
+        self
     }
 
     /// The tool as this caller is told of it.

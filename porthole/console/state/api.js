@@ -5,7 +5,8 @@ import { redraw, state } from "./store.js";
 /** @import { Session } from "./sessions.js" */
 
 /**
- * @typedef {{ name: string, description: string, inputSchema: Record<string, any> }} Tool
+ * @typedef {{ name: string, description: string, inputSchema: Record<string, any>,
+ *   _meta?: Record<string, unknown> }} Tool
  * @typedef {{ name: string, arguments: Record<string, unknown> }} Call
  * @typedef {{ texts: string[], isError: boolean, sql?: string, requestId?: string }} Answer
  * @typedef {{ method?: string, body?: unknown, headers?: Record<string, string>, signal?: AbortSignal }} Options

@@ -45,7 +45,10 @@ pub(in crate::tool) async fn describe_tool(
         None => format!("Describes the tables that this user can query. {USAGE}"),
     };
     let tool = Tool::new(name, after_authors_text(description, &ours), input_schema(), describer);
-    let tool = tool.map_err(|error| SetupError::flawed("describe", error))?;
+    let mut tool = tool.map_err(|error| SetupError::flawed("describe", error))?;
+    if let Some(asker) = &query.asker {
+        tool = tool.describing(asker);
+    }
     Ok(Some(tool.with_summary(
         "The names that the caller can use in the query tool, and no rows.",
     )))

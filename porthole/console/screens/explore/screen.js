@@ -48,10 +48,7 @@ export function exploreScreen(session) {
  * @param {Tool[]} tools
  */
 function explorer(session, query, tools) {
-  const describer = tools.find(
-    ({ description, inputSchema }) =>
-      inputSchema.properties?.tables && description.includes(`query with \`${query}\`.`),
-  );
+  const describer = tools.find(({ _meta }) => _meta?.["porthole/describes"] === query);
   if (!describer) {
     const how = h(
       "p",
