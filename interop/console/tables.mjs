@@ -13,6 +13,7 @@ desk.exec(`
   CREATE TABLE contacts (id INTEGER PRIMARY KEY, account_id INT, email TEXT);
   CREATE TABLE invoices (id INTEGER PRIMARY KEY, account_id INT);
   CREATE TABLE lines (id INTEGER PRIMARY KEY, invoice_id INT);
+  CREATE TABLE memos (id INTEGER PRIMARY KEY, account_id INT);
   CREATE TABLE plans (id INTEGER PRIMARY KEY, name TEXT);
   CREATE INDEX by_account ON conversations (account_id);
   CREATE INDEX of_account ON contacts (account_id)`);
@@ -62,6 +63,7 @@ ${declared.join("\n")}
 tools:
   query: { source: desk, query: all }
   mail: { source: desk, description: Addresses., table: contacts, columns: [email] }
+  memos: { source: desk, description: Memos., table: memos, tenant: account_id, columns: [id] }
 `);
 const tokens = ["1 --server --scope porthole:inspect", "2 --server", "3 --scope porthole:inspect"].map(porthole.token);
 
@@ -87,6 +89,7 @@ await browse([porthole.origin], async (page) => {
   const ways = ["account_id", "conversation", "account_id", "account_id", "account_id", "invoice"];
   assert.deepEqual(await diagram.locator(".way").allTextContents(), ways);
   assert.equal(await diagram.locator(".relation").count(), 2);
+  assert.deepEqual(await region("Not drawn").locator("code").allTextContents(), ["memos"]);
 
   // By keyboard alone.
   await tabTo(table("conversations"));
@@ -115,6 +118,7 @@ await browse([porthole.origin], async (page) => {
   await region("Rules").getByText(warning.slice("desk: ".length).split("\n")[0]).waitFor();
   await table("contacts").click();
   await shows("needs pii");
+  assert.match(await region("Rules").innerText(), /id integer\s+email text needs pii/);
 
   // It follows the config and the schema.
   porthole.edit((config) =>

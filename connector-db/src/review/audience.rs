@@ -2,7 +2,7 @@
 
 use connector_core::CallerField;
 
-use crate::{Condition, Rule, Tables, Tenant, model::Step};
+use crate::{Condition, Operator, Rule, TableRules, Tables, Tenant, model::Step};
 
 /// Whose the rows of a table are.
 #[derive(Debug)]
@@ -37,23 +37,64 @@ fn parent(tables: &Tables, place: usize) -> Option<Step<'_>> {
     tables.step(place, tables.rules_at(place).tenant.relation()?)
 }
 
-/// Whether it has `visible` rules, or takes them on from the table that gives it its tenant.
+/// Whether it has `visible` rules or conditions on the user, or takes them on from the table that gives it its tenant.
 pub(super) fn is_restricted(tables: &Tables, place: usize) -> bool {
-    !tables.rules_at(place).visible.is_empty()
-        || parent(tables, place).is_some_and(|step| is_restricted(tables, step.to))
+    let table = tables.rules_at(place);
+    !table.visible.is_empty()
+        || names_user(&table.conditions)
+        || parent(tables, place).is_some_and(|step| names_user(&step.relation.when) || is_restricted(tables, step.to))
+}
+
+/// Whether its `tenant` gives every row to every tenant.
+pub(super) fn has_no_tenant(tables: &Tables, place: usize) -> bool {
+    matches!(tables.rules_at(place).tenant, Tenant::Shared)
+        || parent(tables, place).is_some_and(|step| has_no_tenant(tables, step.to))
 }
 
 fn is_shared(tables: &Tables, place: usize) -> bool {
-    match tables.rules_at(place).tenant {
+    let table = tables.rules_at(place);
+    let may_be_shared = match table.tenant {
         Tenant::Shared | Tenant::ColumnOrShared(_) => true,
         Tenant::Column(_) | Tenant::Placed => false,
         Tenant::Via(_) | Tenant::SharedWithParent(_) => {
-            parent(tables, place).is_some_and(|step| step.is_reverse || is_shared(tables, step.to))
+            parent(tables, place).is_some_and(|step| !leads_to_one_tenant(tables, step))
         }
-    }
+    };
+    may_be_shared && tenant_columns(&table.conditions).next().is_none() && !rules_give_one_tenant(tables, place)
 }
 
-fn is_scoped(tables: &Tables, place: usize) -> bool {
+/// Whether all `visible` rules tie a row to one tenant in the same way. Two ways could lead to two tenants.
+fn rules_give_one_tenant(tables: &Tables, place: usize) -> bool {
+    let Some((first, others)) = tables.rules_at(place).visible.split_first() else {
+        return false;
+    };
+    let has_column = |rule: &Rule, column: &str| tenant_columns(&rule.conditions).any(|own| own == column);
+    let by_column = tenant_columns(&first.conditions).any(|column| others.iter().all(|rule| has_column(rule, column)));
+    let by_via = via(tables, place, first).is_some_and(|step| leads_to_one_tenant(tables, step))
+        && others.iter().all(|rule| rule.via == first.via);
+    by_column || by_via
+}
+
+fn leads_to_one_tenant(tables: &Tables, step: Step<'_>) -> bool {
+    !step.is_reverse && !is_shared(tables, step.to)
+}
+
+/// The row's own columns that must hold the caller's tenant. A path does not count, since it may lead to several rows.
+fn tenant_columns(conditions: &[(String, Condition)]) -> impl Iterator<Item = &str> {
+    let is_tenant = |Condition { operator, value }: &Condition| {
+        *operator == Operator::Equal && value.field() == Some(&CallerField::Tenant)
+    };
+    let found = conditions
+        .iter()
+        .filter(move |(column, condition)| !column.contains('.') && is_tenant(condition));
+    found.map(|(column, _)| column.as_str())
+}
+
+fn via<'a>(tables: &'a Tables, place: usize, rule: &Rule) -> Option<Step<'a>> {
+    tables.step(place, rule.via.as_deref()?)
+}
+
+pub(super) fn is_scoped(tables: &Tables, place: usize) -> bool {
     let table = tables.rules_at(place);
     !table.scopes.is_empty()
         || (!table.visible.is_empty() && table.visible.iter().all(|rule| needs_a_scope(tables, place, rule)))
@@ -61,24 +102,53 @@ fn is_scoped(tables: &Tables, place: usize) -> bool {
 }
 
 fn needs_a_scope(tables: &Tables, place: usize, rule: &Rule) -> bool {
-    let via = rule.via.as_deref().and_then(|relation| tables.step(place, relation));
-    !rule.scopes.is_empty() || via.is_some_and(|step| is_scoped(tables, step.to))
+    !rule.scopes.is_empty() || via(tables, place, rule).is_some_and(|step| is_scoped(tables, step.to))
 }
 
 fn is_per_user(tables: &Tables, place: usize) -> bool {
-    let table = tables.rules_at(place);
-    let rules = &table.visible;
-    let has_scopes = |rule| needs_a_scope(tables, place, rule);
-    let takes_some_rows = |rule: &Rule| !rule.conditions.is_empty() || rule.via.is_some();
-    let differs_by_scope = rules.len() > 1 && rules.iter().any(has_scopes) && rules.iter().any(takes_some_rows);
+    let is_via_for_user = |step: Step<'_>| names_user(&step.relation.when) || is_per_user(tables, step.to);
+    let is_rule_for_user = |rule: &&Rule| {
+        let mut paths = rule.conditions.iter().map(|(path, _)| path);
+        names_user(&rule.conditions)
+            || via(tables, place, rule).is_some_and(is_via_for_user)
+            || paths.any(|path| passes_condition_on_user(tables, place, path))
+    };
+    let rules = rules_that_matter(tables, place);
+    names_user(&tables.rules_at(place).conditions)
+        || parent(tables, place).is_some_and(is_via_for_user)
+        || rules.iter().any(is_rule_for_user)
+        || differ_by_scope(tables, place, &rules)
+}
 
-    let mut vias = table.vias().filter_map(|relation| tables.step(place, relation));
-    let mut paths = rules.iter().flat_map(|rule| &rule.conditions);
-    differs_by_scope
-        || names_user(&table.conditions)
-        || rules.iter().any(|rule| names_user(&rule.conditions))
-        || vias.any(|step| names_user(&step.relation.when) || is_per_user(tables, step.to))
-        || paths.any(|(path, _)| passes_condition_on_user(tables, place, path))
+/// The `visible` rules, without those whose callers get all rows from another rule anyway.
+fn rules_that_matter(tables: &Tables, place: usize) -> Vec<&Rule> {
+    let table = tables.rules_at(place);
+    let is_outdone = |rule: &Rule| {
+        let mut whole = table.visible.iter().filter(|other| gives_all_rows(table, other));
+        !gives_all_rows(table, rule) && whole.any(|other| has_scopes_of(rule, other))
+    };
+    table.visible.iter().filter(|rule| !is_outdone(rule)).collect()
+}
+
+/// Whether a caller's scopes decide which of these rules hold, and so which rows they see.
+fn differ_by_scope(tables: &Tables, place: usize, rules: &[&Rule]) -> bool {
+    let table = tables.rules_at(place);
+    let mut partial = rules.iter().filter(|rule| !gives_all_rows(table, rule));
+    let can_hold_without = |rule: &Rule, other: &Rule| {
+        let has_own_via = other.via != rule.via && other.via.as_deref() != table.tenant.relation();
+        let via_needs_scope = via(tables, place, other).is_some_and(|step| is_scoped(tables, step.to));
+        !has_scopes_of(rule, other) || (has_own_via && via_needs_scope)
+    };
+    partial.any(|rule| rules.iter().any(|other| can_hold_without(rule, other)))
+}
+
+/// A `via` that gives the table its tenant holds for every row already.
+fn gives_all_rows(table: &TableRules, rule: &Rule) -> bool {
+    rule.conditions.is_empty() && (rule.via.is_none() || rule.via.as_deref() == table.tenant.relation())
+}
+
+fn has_scopes_of(rule: &Rule, other: &Rule) -> bool {
+    other.scopes.iter().all(|scope| rule.scopes.contains(scope))
 }
 
 /// Whether a rule's path leads through a relation or a table whose own conditions are about the user.

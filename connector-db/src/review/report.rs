@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use connector_core::{Error, Flaws};
 
-use super::{TableReport, Warning, audience::is_restricted, words::IsPublic};
+use super::{FieldReport, TableReport, Warning, audience::is_restricted, words::IsPublic};
 use crate::{
     Schema, Select, SetupError, Table, Tables, draft::is_named_for, model::is_same_table, place::Place, plan::Live,
+    tool::query::type_name,
 };
 
 /// What a database's declared tables come to.
@@ -43,6 +44,7 @@ impl Schema {
         let live = self.live(undeclared).await?;
         report.flaws = self.source.resolver(&live).everything().err().unwrap_or_default();
         report.flaws.extend(self.flaws_of_shards(&live).await);
+        self.resolve_columns(&live, &mut report.tables);
 
         let of_tables = (0..tables.len()).filter_map(|place| warning_for_table(tables, &live, place));
         let of_selects = selects
@@ -50,6 +52,21 @@ impl Schema {
             .filter_map(|select| warning_for_select(tables, &live, select));
         report.warnings = of_tables.chain(of_selects).collect();
         Ok(report)
+    }
+
+    /// Adds what only the schema tells of a column: its type, and the scopes of all that it is computed from.
+    fn resolve_columns(&self, live: &Live, reports: &mut [TableReport]) {
+        let mut resolver = self.source.resolver(live);
+        for (place, report) in reports.iter_mut().enumerate() {
+            let declared = &self.source.tables.rules_at(place).columns;
+            for (field, shown) in declared.iter().zip(&mut report.fields) {
+                if let Some((value, scopes)) = resolver.value_of(place, field) {
+                    shown.type_name = Some(type_name(&value));
+                    shown.scopes = Vec::from_iter(scopes);
+                }
+            }
+            report.columns = report.fields.iter().map(FieldReport::in_words).collect();
+        }
     }
 
     /// Tools are checked against the sample's shard alone. Each shard must at least answer, and have the same tables.

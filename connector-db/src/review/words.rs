@@ -4,7 +4,10 @@ use connector_core::Supplied;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Audience, audience::is_restricted};
+use super::{
+    Audience,
+    audience::{has_no_tenant, is_restricted, is_scoped},
+};
 use crate::{
     Condition, Field, Operator, Relation, Rule, TableRules, Tables, Tenant,
     model::{Origin, Step},
@@ -31,7 +34,7 @@ pub struct TableReport {
     pub visible: Vec<String>,
     /// What a caller needs to see any row.
     pub scopes: Vec<String>,
-    /// What can be read, each with the scopes that it is listed with.
+    /// What can be read, each with the scopes that it needs.
     pub columns: Vec<String>,
     /// Whose its rows are, as data.
     #[serde(skip)]
@@ -70,10 +73,21 @@ pub struct FieldReport {
     pub name: String,
     /// What it means.
     pub description: String,
-    /// The scopes that it is listed with.
+    /// The scopes that it is listed with. A [report](crate::Schema::report) adds those of what it is computed from.
     pub scopes: Vec<String>,
     /// What it is computed from, unless it is a column of the database's.
     pub computed_from: Option<String>,
+    /// Its type as a describe tool names it. Only a [report](crate::Schema::report) knows that.
+    pub type_name: Option<&'static str>,
+}
+
+impl FieldReport {
+    pub(super) fn in_words(&self) -> String {
+        match self.scopes.as_slice() {
+            [] => self.name.clone(),
+            scopes => format!("{} (with {})", self.name, scopes.join(" and ")),
+        }
+    }
 }
 
 impl Tables {
@@ -86,10 +100,7 @@ impl Tables {
 
 fn describe(tables: &Tables, place: usize, is_public: IsPublic<'_>) -> TableReport {
     let (name, table) = tables.at(place);
-    let column = |field: &Field| match field.scopes.as_slice() {
-        [] => field.name.clone(),
-        scopes => format!("{} (with {})", field.name, scopes.join(" and ")),
-    };
+    let fields: Vec<FieldReport> = table.columns.iter().map(|listed| field(listed, is_public)).collect();
     let relation = |(name, relation): &(String, Relation)| RelationReport {
         name: name.clone(),
         table: relation.table.clone(),
@@ -106,10 +117,10 @@ fn describe(tables: &Tables, place: usize, is_public: IsPublic<'_>) -> TableRepo
         conditions: in_words(&table.conditions, is_public),
         visible: who_sees(tables, place, table, is_public),
         scopes: table.scopes.clone(),
-        columns: table.columns.iter().map(column).collect(),
+        columns: fields.iter().map(FieldReport::in_words).collect(),
         audience: Audience::of(tables, place),
         relations: table.relations.iter().map(relation).collect(),
-        fields: table.columns.iter().map(|listed| field(listed, is_public)).collect(),
+        fields,
     }
 }
 
@@ -118,6 +129,7 @@ fn field(field: &Field, is_public: IsPublic<'_>) -> FieldReport {
         name: field.name.clone(),
         description: field.description.clone(),
         scopes: field.scopes.clone(),
+        type_name: None,
         computed_from: match &field.origin {
             Origin::Column => None,
             Origin::Computed(expression) if is_public(expression) => Some(expression.clone()),
@@ -145,14 +157,25 @@ fn way_to_tenant(tables: &Tables, place: usize) -> String {
 }
 
 fn who_sees(tables: &Tables, place: usize, table: &TableRules, is_public: IsPublic<'_>) -> Vec<String> {
-    let sees = |step: Step<'_>| format!("sees its {} in {}", step.name, tables.name_at(step.to));
+    let sees = |step: Step<'_>| {
+        let seen = format!("sees its {} in {}", step.name, tables.name_at(step.to));
+        match in_words(&step.relation.when, is_public).join(" and ").as_str() {
+            "" => seen,
+            when => format!("{seen} (joined when {when})"),
+        }
+    };
     // The parent that gives a row its tenant is only worth naming if not everyone of the tenant sees it.
     let to_parent = table
         .tenant
         .relation()
         .and_then(|relation| tables.step(place, relation));
-    let to_guarded_parent =
-        to_parent.filter(|step| is_restricted(tables, step.to) || !tables.rules_at(step.to).scopes.is_empty());
+    let to_guarded_parent = to_parent
+        .filter(|step| !step.relation.when.is_empty() || is_restricted(tables, step.to) || is_scoped(tables, step.to));
+    let anyone = if has_no_tenant(tables, place) {
+        "anyone of any tenant"
+    } else {
+        "anyone of the tenant"
+    };
     let rule = |rule: &Rule| {
         let via = rule.via.as_deref().and_then(|relation| tables.step(place, relation));
         let mut who: Vec<String> = rule
@@ -161,8 +184,9 @@ fn who_sees(tables: &Tables, place: usize, table: &TableRules, is_public: IsPubl
             .map(|scope| format!("has the scope {scope}"))
             .collect();
         who.extend([via, to_guarded_parent].into_iter().flatten().map(sees));
+        who.dedup();
         let who = if who.is_empty() {
-            "anyone of the tenant".into()
+            anyone.into()
         } else {
             format!("whoever {}", who.join(" and "))
         };

@@ -1,6 +1,6 @@
 //! The SQL that an engineer is shown for a call. It is run on a plain connection, and must give the call's rows.
 
-use connector_core::{Caller, Inspection, Toolbox, Trace};
+use connector_core::{Caller, CallerField, Inspection, Toolbox, Trace};
 use connector_db::{Filter, Operator, Query, Select};
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, Column, Connection, MySqlConnection, PgConnection, Row, SqliteConnection, raw_sql};
@@ -8,6 +8,7 @@ use sqlx::{AssertSqlSafe, Column, Connection, MySqlConnection, PgConnection, Row
 use crate::{
     desk,
     fixture::{Engine, Fixture, Reader, caller, user},
+    placement::{self, Places},
     query::{Asking, admin},
 };
 
@@ -16,6 +17,8 @@ on_every_engine!(
     the_sql_of_a_fixed_tool_has_that_call_s_values_and_no_secret,
     the_sql_ends_where_a_full_page_does
 );
+
+on_every_server!(the_sql_names_the_tenant_s_own_schema);
 
 /// The call's page and its SQL. Every text is public but `Crossed` and `Deleted`.
 async fn inspect(toolbox: &Toolbox, who: &Caller, tool: &str, arguments: &Value) -> (Value, String) {
@@ -165,6 +168,48 @@ async fn the_sql_ends_where_a_full_page_does(db: Fixture) {
     let (page, sql) = inspect(&toolbox, &caller("1"), "read", &json!({})).await;
     assert_eq!(page["rows"].as_array().unwrap().len(), 2);
     assert_same_rows(&db, &page, &sql).await;
+}
+
+async fn the_sql_names_the_tenant_s_own_schema(db: Fixture) {
+    let mut places = Places::new(&db);
+    places.add("a", [1, 2]).await;
+    places.add("b", [3, 4]).await;
+    let database = placement::builder(&db, places.placement("a", "{tenant}"))
+        .build()
+        .unwrap();
+    let select = Select::of("notes").filter(Filter::new("kind", "kind", Operator::Equal));
+    let toolbox = Reader::new(&database, select).await.toolbox;
+    for (tenant, id) in [("a", 2), ("b", 4)] {
+        let (page, sql) = inspect(&toolbox, &caller(tenant), "read", &json!({ "kind": "b" })).await;
+        assert_eq!(page["rows"], json!([{ "id": id, "kind": "b" }]));
+        assert_same_rows(&db, &page, &sql).await;
+    }
+    places.remove().await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run cargo xtask integration"]
+async fn the_sql_has_the_session_s_settings_and_no_secret_one() {
+    let mut db = Fixture::new(Engine::Postgres).await;
+    db.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, tenant text, owner text); ALTER TABLE t ENABLE ROW LEVEL SECURITY;
+         CREATE POLICY own ON t USING (owner = current_setting('app.user') AND current_setting('app.key') = 'Crossed');
+         INSERT INTO t VALUES (1, 'a', 'o''neil'), (2, 'a', 'ann')",
+    )
+    .await;
+    db.rebuild(|builder| {
+        builder
+            .session("role", "pg_read_all_data")
+            .session("app.user", CallerField::Subject)
+            .session("app.key", "Crossed")
+    });
+    let toolbox = db.tool(db.select("t", "tenant", &["id"])).await.toolbox;
+    let (page, sql) = inspect(&toolbox, &user("a", "o'neil"), "read", &json!({})).await;
+    assert_eq!(page["rows"], json!([{ "id": 1 }]));
+    assert!(!sql.contains("Crossed"), "{sql}");
+    let mut rows = run(&db, &sql.replace(":secret", "'Crossed'")).await;
+    rows.retain(|row| row.get("set_config").is_none());
+    assert_eq!(rows, [json!({ "id": "1" })], "{sql}");
 }
 
 #[tokio::test]

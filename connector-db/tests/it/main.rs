@@ -38,6 +38,7 @@ macro_rules! on_every_server {
 }
 
 mod accounts;
+mod audiences;
 mod bounds;
 mod changes;
 mod columns;

@@ -18,13 +18,13 @@ on_every_engine!(
 );
 
 /// Schemas, or files on SQLite, whose names begin with that of the test's own schema.
-struct Places<'a> {
+pub(crate) struct Places<'a> {
     db: &'a Fixture,
     names: Vec<String>,
 }
 
 impl<'a> Places<'a> {
-    fn new(db: &'a Fixture) -> Self {
+    pub(crate) fn new(db: &'a Fixture) -> Self {
         Self { db, names: Vec::new() }
     }
 
@@ -36,7 +36,7 @@ impl<'a> Places<'a> {
         )
     }
 
-    fn placement(&self, sample: &str, mark: &str) -> Placement {
+    pub(crate) fn placement(&self, sample: &str, mark: &str) -> Placement {
         let placement = Placement::new(sample.parse().unwrap());
         if self.db.engine == Engine::Sqlite {
             placement.database(self.name(mark))
@@ -46,7 +46,7 @@ impl<'a> Places<'a> {
     }
 
     /// Makes a place whose two notes have these ids. On PostgreSQL, it has a type of its own.
-    async fn add(&mut self, place: &str, ids: [i64; 2]) {
+    pub(crate) async fn add(&mut self, place: &str, ids: [i64; 2]) {
         let name = self.name(place);
         let kind = self.db.pick("text", "kind", "enum('a', 'b')");
         let tables = format!(
@@ -73,7 +73,7 @@ impl<'a> Places<'a> {
         }
     }
 
-    async fn remove(self) {
+    pub(crate) async fn remove(self) {
         for name in &self.names {
             admin(
                 &self.db.admin_url,
@@ -84,7 +84,7 @@ impl<'a> Places<'a> {
     }
 }
 
-fn builder(db: &Fixture, placement: Placement) -> Builder {
+pub(crate) fn builder(db: &Fixture, placement: Placement) -> Builder {
     let notes = TableRules::new(Tenant::Placed).columns(["id", "kind"]);
     let tables = Tables::default()
         .table("notes", notes)

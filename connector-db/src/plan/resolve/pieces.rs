@@ -1,5 +1,7 @@
 //! Plans that no tool runs. They show which pieces of the declared tables fit the schema, for a query tool and for reports.
 
+use std::collections::BTreeSet;
+
 use connector_core::Flaws;
 
 use super::{At, Many, Resolved, Resolver, Unresolved, User, expressions::number};
@@ -46,6 +48,15 @@ impl Resolver<'_> {
             assumptions: self.assumptions,
             ..Plan::default()
         })
+    }
+
+    /// What a listed column of the declared table at `place` comes to, and the scopes that it needs. `None` if it does not
+    /// fit the schema.
+    pub(crate) fn value_of(&mut self, place: usize, field: &Field) -> Option<(Value, BTreeSet<String>)> {
+        let at = At::new(self.declared_table(place).ok()?, User::Tool);
+        self.effort = 0;
+        let (value, scopes) = self.apart(|resolver| resolver.listed(&at, place, field));
+        Some((value.ok()?, scopes))
     }
 
     /// A plan with a cell for each piece of the declared table at `place`, and one more so that there is always a cell. It

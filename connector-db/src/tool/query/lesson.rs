@@ -109,7 +109,7 @@ fn quoted(name: &str) -> String {
     if is_plain { name.into() } else { format!("`{name}`") }
 }
 
-pub(super) fn type_name(value: &Value) -> &'static str {
+pub(crate) fn type_name(value: &Value) -> &'static str {
     match value.of_type.kind {
         _ if choices(value).is_some() => "label",
         Kind::Integer { .. } => "integer",

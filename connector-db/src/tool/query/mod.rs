@@ -11,4 +11,5 @@ pub(super) use allowance::Allowance;
 pub(crate) use asker::Asker;
 pub(super) use asker::query_tool;
 pub(super) use describe::describe_tool;
+pub(crate) use lesson::type_name;
 pub(crate) use survey::Survey;

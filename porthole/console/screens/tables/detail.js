@@ -63,10 +63,11 @@ function fact(name, values) {
 }
 
 /** @param {Column} column */
-function columnView({ name, description, scopes, computed_from }) {
+function columnView({ name, type, description, scopes, computed_from }) {
   const notes = [description, computed_from && `From ${computed_from}`].filter(Boolean).join(" ");
   return [
     h("code", {}, name),
+    type && [" ", h("small", {}, type)],
     scopes.map((scope) => [" ", badge(`needs ${scope}`, "scoped")]),
     notes && [" ", h("small", {}, notes)],
   ];

@@ -39,8 +39,7 @@ function sourceView(source) {
   const unchecked =
     !source.is_checked && warning("The database cannot be reached, so these rules were not held against its schema.");
   if (source.tables.length === 0) {
-    const why = h("p", {}, "Its tools declare their tables in place. Tools shows what each of them reads.");
-    return [unchecked, empty(`${source.name} declares no tables`, why), findings(source)];
+    return [unchecked, empty(`${source.name} declares no tables`), undrawn(source), findings(source)];
   }
   const view = draft(["tables", source.name], { search: "", chosen: "" });
   const chosen = source.tables.find(({ name }) => name === view.chosen);
@@ -84,10 +83,26 @@ function sourceView(source) {
         "div",
         { class: "stack" },
         h("section", { class: "card stack", "aria-label": "Rules" }, detail),
+        undrawn(source),
         findings(source),
       ),
     ),
   ];
+}
+
+/**
+ * Without this, the diagram would pass for all that agents can read.
+ * @param {Source} source
+ */
+function undrawn({ tools_with_own_table: tools }) {
+  const why = "These tools name a table and its tenant themselves. porthole check shows what each of them reads.";
+  const names = h(
+    "div",
+    { class: "actions" },
+    tools.map((name) => h("code", {}, name)),
+  );
+  const attributes = { class: "card stack", "aria-label": "Not drawn" };
+  return tools.length > 0 && h("section", attributes, h("h2", {}, "Not drawn"), h("p", {}, why), names);
 }
 
 /**

@@ -9,7 +9,12 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Inspector;
-use crate::{app::App, config::Config, review::Review, sources::Loader};
+use crate::{
+    app::App,
+    config::{Config, Tool},
+    review::Review,
+    sources::Loader,
+};
 
 /// The config's databases.
 #[derive(Serialize, ToSchema)]
@@ -27,6 +32,8 @@ struct DatabaseSource {
     /// Whether the database answered. If not, there are no warnings and no errors.
     is_checked: bool,
     tables: Vec<DeclaredTable>,
+    /// The fixed tools that name a table and its tenant themselves. They may read tables that are not among `tables`.
+    tools_with_own_table: Vec<String>,
     /// Those of `check`'s warnings that are about no declared table.
     warnings: Vec<String>,
     /// What does not fit the schema, apart from the tables.
@@ -89,9 +96,13 @@ enum WayKind {
 #[derive(Serialize, ToSchema)]
 struct DeclaredColumn {
     name: String,
+    /// As a describe tool names it, or `null` if the database did not answer or the column does not fit the schema.
+    #[serde(rename = "type")]
+    #[schema(required)]
+    type_name: Option<&'static str>,
     /// May be empty.
     description: String,
-    /// The scopes that it is listed with.
+    /// The scopes that it is listed with, and those of what it is computed from.
     scopes: Vec<String>,
     /// Its expression or its place in a JSON column, or `null`.
     #[schema(required)]
@@ -153,6 +164,7 @@ async fn source(config: &Config, name: &str, loader: &Loader) -> DatabaseSource 
         name: name.into(),
         is_checked,
         tables: review.tables.into_iter().map(Into::into).collect(),
+        tools_with_own_table: tools_with_own_table(config, name),
         warnings: Vec::new(),
         errors: Vec::new(),
     };
@@ -173,6 +185,13 @@ async fn source(config: &Config, name: &str, loader: &Loader) -> DatabaseSource 
         source.errors.push(format!("the tool {tool} is withheld:\n{why}"));
     }
     source
+}
+
+fn tools_with_own_table(config: &Config, source: &str) -> Vec<String> {
+    let has_own_table =
+        |tool: &Tool| matches!(tool, Tool::Fixed(tool) if tool.source == source && tool.tenant.is_some());
+    let tools = config.tools.iter().filter(|(_, tool)| has_own_table(tool));
+    tools.map(|(name, _)| name.clone()).collect()
 }
 
 impl DeclaredTable {
@@ -219,6 +238,7 @@ impl From<FieldReport> for DeclaredColumn {
     fn from(field: FieldReport) -> Self {
         Self {
             name: field.name,
+            type_name: field.type_name,
             description: field.description,
             scopes: field.scopes,
             computed_from: field.computed_from,
