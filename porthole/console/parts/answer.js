@@ -79,9 +79,11 @@ export function compared(ours, theirs) {
     otherColumns.includes(key) ? "shared" : "own",
   );
   const textOf = (/** @type {Row} */ row) => JSON.stringify(shared.map((key) => row[key]));
-  const known = new Set(shared.length > 0 ? there.map(textOf) : []);
-  const isOnlyHere = (/** @type {Row} */ row) => !known.has(textOf(row));
-  let words = `${here.filter(isOnlyHere).length} only here`;
+  // Each of their rows answers for one of ours, so a row that we get more often counts too.
+  const unmatched = Map.groupBy(shared.length > 0 ? there : [], textOf);
+  const onlyHere = new Set(here.filter((row) => !unmatched.get(textOf(row))?.pop()));
+  const isOnlyHere = (/** @type {Row} */ row) => onlyHere.has(row);
+  let words = `${onlyHere.size} only here`;
   if (theirs.hasMore) words += ", but the other side has more pages";
   if (own.length > 0 && there.length > 0) words += `. Columns only here: ${own.join(", ")}`;
   return { isOnlyHere, words };
@@ -113,7 +115,11 @@ function grid(name, rows, isMarked) {
     const cells = columns.map(({ values, style }) =>
       h("td", { class: style }, values[index] === null ? h("i", {}, "null") : spell(values[index])),
     );
-    return h("tr", isMarked(row) ? { class: "marked", title: "The other side does not show this row" } : {}, cells);
+    return h(
+      "tr",
+      isMarked(row) ? { class: "marked", title: "The other side does not show this row, or not as often" } : {},
+      cells,
+    );
   });
   const headers = columns.map(({ key, style }) => h("th", { class: style }, key));
   return table(name, headers, lines);

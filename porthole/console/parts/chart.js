@@ -34,15 +34,22 @@ const PERIODS = {
  */
 export function charts({ groups, totals }, contents, others) {
   const rows = contents.lists.get("rows") ?? [];
-  const both = [...rows, ...(others?.lists.get("rows") ?? [])];
+  const sides = others ? [rows, others.lists.get("rows") ?? []] : [rows];
   if (groups.length === 0 || groups.length > 2) return undefined;
   const time = groups.find(({ period }) => period !== undefined && period in PERIODS);
   const figures = totals.map((total) => {
     const drawn = rows.filter((row) => Number.isFinite(numberOf(row[total])));
-    if (drawn.length === 0) return undefined;
-    const scale = scaleOf(both.map((row) => numberOf(row[total])).filter(Number.isFinite));
+    const numbers = sides
+      .flat()
+      .map((row) => numberOf(row[total]))
+      .filter(Number.isFinite);
+    // Where only the other side has this chart, its place stays empty, so that both sides' charts are equally wide.
+    if (drawn.length === 0) return numbers.length > 0 && h("div", {});
+    const scale = scaleOf(numbers);
     const keys = groups.map(({ key }) => key);
-    const { picture, count } = time ? lines(drawn, both, total, time, keys, scale) : bars(drawn, total, keys, scale);
+    const { picture, count } = time
+      ? lines(drawn, sides, total, time, keys, scale)
+      : bars(drawn, sides, total, keys, scale);
     const title = `${total} by ${keys.join(" and ")}`;
     const isPartial = count < rows.length || contents.hasMore;
     const part =
@@ -82,11 +89,12 @@ function scaleOf(numbers) {
 
 /**
  * @param {Row[]} rows
+ * @param {Row[][]} sides
  * @param {string} total
  * @param {string[]} keys
  * @param {Scale} scale
  */
-function bars(rows, total, keys, { low, high }) {
+function bars(rows, sides, total, keys, { low, high }) {
   const percent = (/** @type {number} */ length) => `${(100 * length) / (high - low)}%`;
   const shown = rows.slice(0, MAX_BARS).map((row) => {
     const value = numberOf(row[total]);
@@ -97,23 +105,26 @@ function bars(rows, total, keys, { low, high }) {
       h("span", { class: "number" }, spell(row[total])),
     ];
   });
-  return { picture: h("div", { class: "bars" }, shown), count: shown.length };
+  // If each side's names and numbers took the room that they need, equal values would get unequal bars.
+  const digits = sides.flat().reduce((most, row) => Math.max(most, spell(row[total]).length), 0);
+  const style = sides.length > 1 ? { gridTemplateColumns: `30% 1fr min(${digits}ch, 40%)` } : {};
+  return { picture: h("div", { class: "bars", style }, shown), count: shown.length };
 }
 
 /**
  * Periods stand at their true distances. A line breaks where a period has no row.
  * @param {Row[]} rows
- * @param {Row[]} both These give the span of time.
+ * @param {Row[][]} sides These give the span of time, and the categories.
  * @param {string} total
  * @param {Plot["groups"][number]} time
  * @param {string[]} keys
  * @param {Scale} scale
  */
-function lines(rows, both, total, time, keys, { low, high, ticks }) {
+function lines(rows, sides, total, time, keys, { low, high, ticks }) {
   const at = (/** @type {Row} */ row) => PERIODS[time.period ?? ""](spell(row[time.key]));
   const inOrder = (/** @type {Row[]} */ some) =>
     some.filter((row) => Number.isFinite(at(row))).sort((a, b) => at(a) - at(b));
-  const span = inOrder(both);
+  const span = inOrder(sides.flat());
   const [start, end] = [span.at(0), span.at(-1)].map((row) => (row ? at(row) : 0));
   const share = (/** @type {Row} */ row) => (end > start ? (at(row) - start) / (end - start) : 0.5);
   const x = (/** @type {Row} */ row) => `${100 * share(row)}%`;
@@ -122,7 +133,7 @@ function lines(rows, both, total, time, keys, { low, high, ticks }) {
   const category = keys.find((key) => key !== time.key);
   const nameOf = (/** @type {Row} */ row) => (category ? spell(row[category]) : "");
   // A category has the same colour on both sides of a comparison.
-  const names = [...new Set(span.map(nameOf))].sort().slice(0, MAX_LINES);
+  const names = largest(sides, nameOf, total).sort();
   const series = names.map((name) => ({ name, points: inOrder(rows).filter((row) => nameOf(row) === name) }));
   const drawn = series.map(({ points }, index) => {
     const marks = points.map((row, place) => {
@@ -157,4 +168,21 @@ function lines(rows, both, total, time, keys, { low, high, ticks }) {
     h("div", { class: "actions" }, legend),
   ];
   return { picture, count: series.reduce((sum, { points }) => sum + points.length, 0) };
+}
+
+/**
+ * The categories that get a line: each side's largest, then each side's second largest, and so on.
+ * @param {Row[][]} sides
+ * @param {(row: Row) => string} nameOf
+ * @param {string} total
+ */
+function largest(sides, nameOf, total) {
+  const sizeOf = (/** @type {Row[]} */ rows) => rows.reduce((sum, row) => sum + Math.abs(numberOf(row[total]) || 0), 0);
+  const ranked = sides.flatMap((rows) => {
+    const sized = [...Map.groupBy(rows, nameOf)].map(([name, own]) => ({ name, size: sizeOf(own) }));
+    return sized.sort((a, b) => b.size - a.size).map(({ name }, rank) => ({ name, rank }));
+  });
+  // The names break a tie, so that the order of the sides does not.
+  ranked.sort((a, b) => a.rank - b.rank || (a.name < b.name ? -1 : 1));
+  return [...new Set(ranked.map(({ name }) => name))].slice(0, MAX_LINES);
 }
