@@ -488,6 +488,8 @@ export interface components {
             is_checked: boolean;
             name: string;
             tables: components["schemas"]["DeclaredTable"][];
+            /** @description The fixed tools that name a table and its tenant themselves. They may read tables that are not among `tables`. */
+            tools_with_own_table: string[];
             /** @description Those of `check`'s warnings that are about no declared table. */
             warnings: string[];
         };
@@ -505,8 +507,10 @@ export interface components {
             /** @description May be empty. */
             description: string;
             name: string;
-            /** @description The scopes that it is listed with. */
+            /** @description The scopes that it is listed with, and those of what it is computed from. */
             scopes: string[];
+            /** @description As a describe tool names it, or `null` if the database did not answer or the column does not fit the schema. */
+            type: string | null;
         };
         /** @description A relation, on the table that holds the reference. */
         DeclaredRelation: {
@@ -1686,7 +1690,7 @@ export interface operations {
             header?: {
                 /** @description With `*`, it only adds, and never changes a connector. */
                 "If-None-Match"?: string;
-                /** @description The revision to change, in quotes. It must still be the newest. */
+                /** @description The `ETag` of the revision to change. It must still be the newest. */
                 "If-Match"?: string;
             };
             path?: never;
@@ -1820,7 +1824,7 @@ export interface operations {
             /** @description Its newest revision. */
             200: {
                 headers: {
-                    /** @description The revision in quotes, for `If-Match`. */
+                    /** @description The version of that revision, for `If-Match`. */
                     ETag?: string;
                     [name: string]: unknown;
                 };

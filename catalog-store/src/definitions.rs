@@ -78,11 +78,12 @@ impl CatalogStore for Store {
     }
 
     async fn save(&self, tenant: &TenantId, manifest: &Manifest) -> Result<Saved, Error> {
-        self.save_if(tenant, manifest, None).await
+        self.save_if(tenant, manifest, |_| true).await
     }
 
-    async fn save_after(&self, tenant: &TenantId, manifest: &Manifest, newest: u32) -> Result<Saved, Error> {
-        self.save_if(tenant, manifest, Some(newest)).await
+    async fn save_after(&self, tenant: &TenantId, manifest: &Manifest, version: Option<&str>) -> Result<Saved, Error> {
+        let is_expected = |newest: Option<&Definition>| newest.map(Definition::version).as_deref() == version;
+        self.save_if(tenant, manifest, is_expected).await
     }
 
     async fn delete(&self, tenant: &TenantId, id: &str) -> Result<Deleted, Error> {
@@ -111,16 +112,20 @@ impl CatalogStore for Store {
 }
 
 impl Store {
-    /// `newest` is the revision that must be the newest one, if that matters.
-    async fn save_if(&self, tenant: &TenantId, manifest: &Manifest, newest: Option<u32>) -> Result<Saved, Error> {
+    /// `is_expected` is asked about the newest revision, under the tenant's lock.
+    async fn save_if(
+        &self,
+        tenant: &TenantId,
+        manifest: &Manifest,
+        is_expected: impl FnOnce(Option<&Definition>) -> bool,
+    ) -> Result<Saved, Error> {
         if !(Manifest::is_id(&manifest.id) && Manifest::is_custom_id(&manifest.id)) {
             return Err(Error::internal("a tenant can save only an id that begins with custom_"));
         }
         let mut session = self.write(Lock::Tenant(tenant)).await?;
         let rows = session.query(NEWEST, &[tenant.into(), Arg::Text(&manifest.id)]).await?;
         let stored = rows.first().map(definition).transpose()?;
-        let revision = stored.as_ref().map_or(0, |stored| stored.manifest.revision);
-        if newest.is_some_and(|newest| newest != revision) {
+        if !is_expected(stored.as_ref()) {
             return session.finish(Saved::Overtaken).await;
         }
         let saved = save(&mut session, tenant, manifest.clone(), stored, self.max_connectors).await?;

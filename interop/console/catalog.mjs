@@ -1,7 +1,7 @@
 // The catalog's screens lose no connector, restore no approval, and say how things stand.
 import assert from "node:assert/strict";
 
-import { browse, focused, inspect, on } from "./browser.mjs";
+import { browse, focused, inspect, on, tabTo } from "./browser.mjs";
 import { settings, startPorthole, write } from "./server.mjs";
 import { BEARER, startUpstream } from "./upstream.mjs";
 
@@ -27,7 +27,8 @@ const porthole = await startPorthole("connectors: connectors\negress: { allow: [
 const [acme, globex] = ["acme", "globex"].map((tenant) => porthole.token(`${tenant} --server`));
 const address = `${porthole.base}/console`;
 const api = (path, ...more) => porthole.request(acme, `v1/agents/${path}`, ...more);
-const approved = async () => (await api("connectors/custom_store_1/tools")).approved.map(({ name }) => name);
+const approved = async (id = "custom_store_1") =>
+  (await api(`connectors/${id}/tools`)).approved.map(({ name }) => name);
 
 await browse([porthole.origin, upstream.origin], async (page) => {
   const { actAs, alert, button, field, link, loses, nav, region, shows } = on(page);
@@ -45,6 +46,7 @@ await browse([porthole.origin, upstream.origin], async (page) => {
   page.on("dialog", (dialog) => dialog.accept());
   await page.goto(`${address}#token=${acme}&token=${globex}`);
 
+  await aToolIsApprovedByKeyboardAlone();
   await addingNeverReplaces();
   await aConnectionIsGreenOnlyOnceItWorks();
   await aStaleSaveIsRefused();
@@ -53,6 +55,9 @@ await browse([porthole.origin, upstream.origin], async (page) => {
   await approvalsNeedNoServer();
   await theNewestOfManyConnectionsIsShown();
   await anOldEditDoesNotReplaceANewConnector();
+  await anOvertakenChoiceIsDropped();
+  await aTickThatIsNotSavedIsNamed();
+  await nothingTypedPassesToAnotherConnector();
   await aBuiltInTakesInputsAndTheTenantsOwnClient();
 
   async function fillConnector(name, path) {
@@ -268,6 +273,82 @@ await browse([porthole.origin, upstream.origin], async (page) => {
     await button("Save revision").click();
     await alert("Nothing was saved");
     assert.equal((await api("connectors/custom_store_2")).name, "Another");
+    // The button goes away under the focus.
+    await button("Start again from revision 1").press("Enter");
+    await focused(page.getByRole("heading", { name: "Edit Another" }));
+  }
+
+  async function addConnectedWiki() {
+    await api("connectors", {
+      id: "custom_wiki",
+      name: "Wiki",
+      endpoint: `${upstream.origin}/bearer`,
+      schemes: ["bearer"],
+    });
+    await api("connections", { connector_id: "custom_wiki", scheme: "bearer", credentials: { token: BEARER } });
+  }
+
+  async function wikiConnection() {
+    const [{ id }] = (await api("connections?connector_id=custom_wiki")).items;
+    return `connections/${id}`;
+  }
+
+  /** As another engineer would, with the definitions that the server has now. */
+  async function approveElsewhere(...names) {
+    const offered = (await api(`${await wikiConnection()}/tools`)).items.filter(({ name }) => names.includes(name));
+    await api(
+      "connectors/custom_wiki/tools",
+      { approved: offered.map(({ name, digest }) => ({ name, digest })) },
+      "PUT",
+    );
+  }
+
+  async function anOvertakenChoiceIsDropped() {
+    await addConnectedWiki();
+    await approveElsewhere("search");
+    await open("Wiki");
+    await page.getByRole("checkbox", { name: "search", checked: true }).waitFor();
+
+    // The page must not hold the definition that it has read against a newer approval.
+    upstream.tools[0].description = "Finds and prints pages.";
+    const asked = page.waitForResponse(/connections\/[^/]+\/tools$/, { timeout: 20_000 });
+    await approveElsewhere("search");
+    await asked;
+    await shows("Finds and prints pages.");
+
+    upstream.tools[0].description = "Finds and burns pages.";
+    await button("Review tools: All of acme").click();
+    await field("Approve the change").check();
+    await approveElsewhere();
+    await shows("Your unsaved choice for search was dropped");
+    await save();
+    assert.deepEqual(await approved("custom_wiki"), []);
+    await loses("was dropped");
+  }
+
+  async function aTickThatIsNotSavedIsNamed() {
+    await field("search").check();
+    await save();
+    await field("erase").check();
+    upstream.isDown = true;
+    await button("Review tools: All of acme").click();
+    await standing("All of acme", "failing");
+    await save();
+    await shows("The approvals are saved without erase");
+    upstream.isDown = false;
+    await button("Review tools: All of acme").click();
+  }
+
+  async function nothingTypedPassesToAnotherConnector() {
+    await field("erase").check();
+    await page.getByText("Connect another").click();
+    await field("Token").fill("for the old server");
+    await api(await wikiConnection(), undefined, "DELETE");
+    await api("connectors/custom_wiki", undefined, "DELETE");
+    await addConnectedWiki();
+    await shows("Your unsaved choice for erase was dropped");
+    await page.getByRole("checkbox", { name: "erase", checked: false }).waitFor();
+    assert.equal(await field("Token").inputValue(), "");
   }
 
   async function aBuiltInTakesInputsAndTheTenantsOwnClient() {
@@ -304,6 +385,41 @@ await browse([porthole.origin, upstream.origin], async (page) => {
     assert.deepEqual([sent.get("client_id"), sent.get("client_secret")], ["acme-client", "acme-secret"]);
     await button("Disconnect: All of acme").click();
     await loses("The account is connected.");
+  }
+
+  async function aToolIsApprovedByKeyboardAlone() {
+    const press = async (locator, key = "Enter") => {
+      await tabTo(locator);
+      await page.keyboard.press(key);
+    };
+    const type = async (name, text) => {
+      await tabTo(field(name));
+      await page.keyboard.type(text);
+    };
+    await press(page.getByRole("navigation", { name: "Views" }).getByRole("link", { name: "Catalog" }));
+    await focused(page.getByRole("heading", { name: "Catalog", level: 1 }));
+    await press(link("Add a custom connector"));
+    await focused(page.getByRole("heading", { name: "Add a custom connector" }));
+    await type("Name", "Keys");
+    await type("Endpoint", `${upstream.origin}/bearer`);
+    await press(field("Bearer token"), "Space");
+    await press(button("Add connector"));
+    await focused(page.getByRole("heading", { name: "Keys" }));
+
+    await type("Token", BEARER);
+    await page.keyboard.press("Enter");
+    await standing("All of acme", "connected");
+    await press(field("search"), "Space");
+    await press(button("Save approvals"));
+    await shows("The approvals are saved");
+    assert.deepEqual(await approved("custom_keys"), ["search"]);
+
+    await press(button("Delete connector"));
+    await alert("has connections");
+    await press(button("Disconnect: All of acme"));
+    await loses("has connections");
+    await press(button("Delete connector"));
+    await focused(page.getByRole("heading", { name: "Catalog", level: 1 }));
   }
 });
 await porthole.stop();

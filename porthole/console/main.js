@@ -1,5 +1,6 @@
 // Starts the console, takes what is secret out of the address, and keeps the state in step with the server.
 import { frame } from "./frame.js";
+import { keepingFocus } from "./parts/dom.js";
 import { isSupported } from "./parts/json.js";
 import { failure } from "./parts/widgets.js";
 import * as consent from "./screens/catalog/consent.js";
@@ -27,7 +28,7 @@ if (isSupported) {
 
 function draw() {
   dropEnded();
-  render(frame(), document.body);
+  keepingFocus(() => render(frame(), document.body));
   dropUnshown();
   const wanted = state.focus && document.querySelector(state.focus);
   if (wanted instanceof HTMLElement) {

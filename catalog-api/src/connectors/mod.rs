@@ -98,8 +98,8 @@ async fn list(
     params(
         ("If-None-Match" = Option<String>, Header, nullable = false, pattern = r"^\*$",
             description = "With `*`, it only adds, and never changes a connector."),
-        ("If-Match" = Option<String>, Header, nullable = false, pattern = r#"^"[0-9]{1,4}"$"#,
-            description = "The revision to change, in quotes. It must still be the newest.")),
+        ("If-Match" = Option<String>, Header, nullable = false, pattern = r#"^"[0-9]{1,4}\.[0-9]{1,15}"$"#,
+            description = "The `ETag` of the revision to change. It must still be the newest.")),
     request_body = NewConnector,
     responses(
         (status = OK, description = "The connector as stored.", body = Connector,
@@ -117,11 +117,8 @@ async fn create(
     let tenant = caller.tenant();
     let outcome = match &precondition {
         Precondition::None => api.store.save(tenant, &manifest).await?,
-        Precondition::Absent => api.store.save_after(tenant, &manifest, 0).await?,
-        Precondition::Version(version) => match version.parse() {
-            Ok(revision @ 1..) => api.store.save_after(tenant, &manifest, revision).await?,
-            _ => Saved::Overtaken,
-        },
+        Precondition::Absent => api.store.save_after(tenant, &manifest, None).await?,
+        Precondition::Version(version) => api.store.save_after(tenant, &manifest, Some(version)).await?,
     };
     let conflict = match outcome {
         Saved::Overtaken => return Err(overtaken(&precondition)),
@@ -156,7 +153,7 @@ fn saved(definition: Definition, revision_created: &'static str) -> Response {
     params(("id" = String, Path, description = "The connector.", example = "github")),
     responses(
         (status = OK, description = "Its newest revision.", body = Connector,
-            headers(("ETag" = String, description = "The revision in quotes, for `If-Match`."))),
+            headers(("ETag" = String, description = "The version of that revision, for `If-Match`."))),
         (status = NOT_FOUND, description = "The tenant has no such connector.")))]
 async fn get(
     State(api): State<Arc<Api>>,
@@ -164,7 +161,7 @@ async fn get(
     Id(id): Id,
 ) -> Result<Response, ApiError> {
     let newest = api.store.newest(caller.tenant(), &id).await?.ok_or_else(missing)?;
-    Ok((etag(newest.manifest.revision), Json(Connector::from(newest))).into_response())
+    Ok((etag(newest.version()), Json(Connector::from(newest))).into_response())
 }
 
 /// Delete a custom connector

@@ -514,16 +514,15 @@ async fn of_two_writes_from_one_version_only_one_is_stored(place: Place) {
     assert_eq!(store.approvals(&acme, "alpha").await.unwrap(), winner);
 
     let [one, two] = ["One", "Two"].map(|name| manifest("custom_a", name));
-    let outcomes = tokio::try_join!(store.save_after(&acme, &one, 0), other.save_after(&acme, &two, 0));
+    let outcomes = tokio::try_join!(store.save_after(&acme, &one, None), other.save_after(&acme, &two, None));
     let ((Saved::Created(first), Saved::Overtaken) | (Saved::Overtaken, Saved::Created(first))) = outcomes.unwrap()
     else {
         panic!("both were stored, or neither");
     };
+    let version = first.version();
     assert_eq!(store.newest(&acme, "custom_a").await.unwrap(), Some(first));
     let three = manifest("custom_a", "Three");
-    assert_eq!(store.save_after(&acme, &three, 2).await.unwrap(), Saved::Overtaken);
-    assert!(matches!(
-        store.save_after(&acme, &three, 1).await.unwrap(),
-        Saved::Created(_)
-    ));
+    let change = async || store.save_after(&acme, &three, Some(&version)).await.unwrap();
+    assert!(matches!(change().await, Saved::Created(_)));
+    assert_eq!(change().await, Saved::Overtaken);
 }

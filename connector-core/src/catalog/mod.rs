@@ -44,8 +44,9 @@ pub trait CatalogStore: Send + Sync + 'static {
     /// same. The manifest's own `revision` is ignored.
     async fn save(&self, tenant: &TenantId, manifest: &Manifest) -> Result<Saved, Error>;
 
-    /// Like [`save`](Self::save), but only while the newest revision is `newest`. With 0, only if there is no such connector.
-    async fn save_after(&self, tenant: &TenantId, manifest: &Manifest, newest: u32) -> Result<Saved, Error>;
+    /// Like [`save`](Self::save), but only while the newest revision has this [version](Definition::version). With `None`,
+    /// only if there is no such connector.
+    async fn save_after(&self, tenant: &TenantId, manifest: &Manifest, version: Option<&str>) -> Result<Saved, Error>;
 
     /// Removes the tenant's own connector with all its revisions, tool approvals and registered clients.
     async fn delete(&self, tenant: &TenantId, id: &str) -> Result<Deleted, Error>;
@@ -60,6 +61,14 @@ pub struct Definition {
     pub manifest: Manifest,
     /// When this revision was stored.
     pub created_at: Timestamp,
+}
+
+impl Definition {
+    /// Tells this revision from the connector's others. The number alone would not, since a connector that is deleted and
+    /// added again counts from 1.
+    pub fn version(&self) -> String {
+        format!("{}.{}", self.manifest.revision, self.created_at.as_millisecond())
+    }
 }
 
 /// Which connectors to list.

@@ -50,3 +50,16 @@ function spelledOut(text, isTextOnly) {
     return element("mark", { class: "invisible", title: "Invisible characters" }, codes.join(" "));
   });
 }
+
+/**
+ * Makes a change to the page. If that removes the element with the focus, the nearest heading that is left gets it.
+ * @param {() => void} change
+ */
+export function keepingFocus(change) {
+  const around = [];
+  for (let element = document.activeElement; element; element = element.parentElement) around.push(element);
+  change();
+  if (around.every((element) => element.isConnected)) return;
+  const headings = around.map((element) => element.isConnected && element.querySelector(":is(h1, h2, h3)[tabindex]"));
+  headings.find((one) => one instanceof HTMLElement)?.focus({ preventScroll: true });
+}

@@ -165,14 +165,28 @@ async fn a_precondition_is_honoured_or_refused() {
         let answer = send("POST /v1/agents/connectors", precondition, body).await;
         (answer.status, answer.json["revision"].as_u64())
     };
+    let read_version = async || {
+        let answer = send("GET /v1/agents/connectors/custom_a", &[], Value::Null).await;
+        answer.headers["etag"].to_str().unwrap().to_owned()
+    };
     assert_eq!(post("One", &[("if-match", "\"0\"")]).await, (412, None));
     assert_eq!(post("One", &[("if-none-match", "*")]).await, (200, Some(1)));
+    let first = read_version().await;
     assert_eq!(post("Two", &[("if-none-match", "*")]).await, (412, None));
     assert_eq!(post("Two", &[]).await, (200, Some(2)));
-    assert_eq!(post("Three", &[("if-match", "\"1\"")]).await, (412, None));
-    assert_eq!(post("Three", &[("if-match", "2")]).await, (400, None));
-    assert_eq!(post("Three", &[("if-none-match", "\"2\"")]).await, (400, None));
-    assert_eq!(post("Three", &[("if-match", "\"2\"")]).await, (200, Some(3)));
+    let second = read_version().await;
+    assert_eq!(post("Three", &[("if-match", &first)]).await, (412, None));
+    assert_eq!(
+        post("Three", &[("if-match", second.trim_matches('"'))]).await,
+        (400, None)
+    );
+    assert_eq!(post("Three", &[("if-none-match", &second)]).await, (400, None));
+    assert_eq!(post("Three", &[("if-match", &second)]).await, (200, Some(3)));
+
+    // Another connector with the same id has a first revision too.
+    send("DELETE /v1/agents/connectors/custom_a", &[], Value::Null).await;
+    assert_eq!(post("Another", &[]).await, (200, Some(1)));
+    assert_eq!(post("Two", &[("if-match", &first)]).await, (412, None));
 
     let listed = send("GET /v1/agents/connectors/custom_a/tools", &[], Value::Null).await;
     let version = listed.headers["etag"].to_str().unwrap();

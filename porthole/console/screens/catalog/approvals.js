@@ -1,11 +1,11 @@
 // The form in which a connector's tools are reviewed, approved and withdrawn.
 //
 // It keeps only what the user has changed. All else is as the server has it now, so a save cannot bring back an approval
-// that someone else has withdrawn.
+// that someone else has withdrawn. A change is dropped, with a warning, when what it was made against has changed.
 import { h, hasInvisible } from "../../parts/dom.js";
 import { choice } from "../../parts/fields.js";
 import { pretty } from "../../parts/json.js";
-import { badge, counted, doing, empty, loaded, noticeAt } from "../../parts/widgets.js";
+import { badge, counted, doing, empty, loaded, noticeAt, warning } from "../../parts/widgets.js";
 import { Refused } from "../../state/api.js";
 import { reload } from "../../state/resources.js";
 import { draft, focusOn } from "../../state/store.js";
@@ -16,7 +16,11 @@ import { approvalsOf, exchangeApprovals, offeredTo, reworded } from "./model.js"
 /** @import { Approval, Approvals, Connector, Definition, Offered } from "./model.js" */
 
 /**
- * @typedef {{ name: string, digest: string | null }} Change An approval of one definition, or with `null` a withdrawal.
+ * @typedef {object} Change
+ * @property {string} name
+ * @property {string | null} digest An approval of that definition, or with `null` a withdrawal.
+ * @property {string} basis How the connector and this tool's approval stood when the change was made.
+ * @typedef {{ changes: Change[], overtaken: string[] }} View `overtaken` names the tools whose changes were dropped.
  * @typedef {object} Entry
  * @property {string} name
  * @property {Offered} [tool] What the reviewed connection is offered.
@@ -30,7 +34,7 @@ import { approvalsOf, exchangeApprovals, offeredTo, reworded } from "./model.js"
  * @param {Connector} connector
  * @param {import("./connections.js").Connections} connections
  */
-export function approvalsForm(session, { id }, { list, reviewed }) {
+export function approvalsForm(session, connector, { list, reviewed }) {
   const offered = reviewed && offeredTo(session, reviewed);
   const owner = reviewed?.subject ?? `All of ${session.tenant}`;
   const advice = h(
@@ -43,38 +47,45 @@ export function approvalsForm(session, { id }, { list, reviewed }) {
   const source = offered
     ? loaded(offered, (tools) => (tools.length > 0 ? advice : empty("The server offers no tools")))
     : unconnected;
-  return [source, loaded(approvalsOf(session, id), (approvals) => form(session, id, approvals, offered?.value))];
+  const approvals = approvalsOf(session, connector.id);
+  return [source, loaded(approvals, (value) => form(session, connector, value, offered?.value))];
 }
 
 /**
  * @param {Session} session
- * @param {string} id
+ * @param {Connector} connector
  * @param {Approvals} approvals
  * @param {Offered[] | undefined} tools Unknown while no server answers.
  */
-function form(session, id, { approved, version }, tools) {
-  const view = draft(["approvals", session.tenant ?? "", id], { changes: /** @type {Change[]} */ ([]) });
-  const entries = entriesOf(view, approved, tools);
-  const unsaved = unsavedIn(session, id, view, tools);
+function form(session, connector, { approved, version }, tools) {
+  const { id } = connector;
+  const view = draft(["approvals", session.tenant ?? "", id], /** @type {View} */ ({ changes: [], overtaken: [] }));
+  dropEndedChanges(view, connector, approved);
+  const entries = entriesOf(view, connector, approved, tools);
+  const unsaved = entries.filter(({ saved, wanted }) => wanted !== saved?.digest).length;
 
   const save = async () => {
     // Saving replaces each tool's limits too, and this form cannot set them, so those that it had are sent again.
     const chosen = entries.flatMap(({ name, saved, wanted }) =>
       wanted ? { name, digest: wanted, limits: saved?.limits } : [],
     );
+    const isChosen = (/** @type {Change} */ { name, digest }) =>
+      chosen.some((one) => one.name === name && one.digest === digest);
+    const leftOut = view.changes.filter((change) => change.digest !== null && !isChosen(change));
+    view.overtaken = [];
     const stored = await exchangeApprovals(session, id, { approved: chosen, version })
       .catch((error) => explained(error, chosen))
       .finally(() => reload(approvalsOf(session, id)));
     // With nothing left to list, the button goes too.
     if (!tools && chosen.length === 0) focusOn("#offered");
+    view.changes = view.changes.filter((change) => !leftOut.includes(change));
     const holds = () =>
-      !session.refusal &&
-      unsavedIn(session, id, view, tools) === 0 &&
-      approvalsOf(session, id).value?.version === stored.version;
-    return {
-      success: () => ["The approvals are saved.", chosen.length > 0 && h("a", { href: "#/tools" }, "Try the tools")],
-      holds,
-    };
+      !session.refusal && view.changes.length === 0 && approvalsOf(session, id).value?.version === stored.version;
+    const names = leftOut.map(({ name }) => name).join(", ");
+    const words = names
+      ? `The approvals are saved without ${names}, which the server did not list as you had ticked it.`
+      : "The approvals are saved.";
+    return { success: () => [words, chosen.length > 0 && h("a", { href: "#/tools" }, "Try the tools")], holds };
   };
   const rows = entries.map((entry, index) =>
     h("li", { class: "stack", key: entry.name }, entryView(entry, index, tools !== undefined)),
@@ -85,6 +96,11 @@ function form(session, id, { approved, version }, tools) {
     "form",
     { class: "stack", "aria-label": "Approvals", ...doing("onSubmit", "approvals", save) },
     rows.length > 0 && h("ul", { class: "card flush rows" }, rows),
+    view.overtaken.length > 0 &&
+      warning(
+        `Your unsaved choice for ${view.overtaken.join(", ")} was dropped, ` +
+          "since its approval or the connector has changed meanwhile. Choose again if you still want it.",
+      ),
     noticeAt("approvals"),
     rows.length > 0 &&
       h("div", { class: "actions" }, h("button", { class: "primary" }, "Save approvals"), pending, reach),
@@ -92,29 +108,38 @@ function form(session, id, { approved, version }, tools) {
 }
 
 /**
- * How many tools a save would change.
- * @param {Session} session
- * @param {string} id
- * @param {{ changes: Change[] }} view
- * @param {Offered[] | undefined} tools
+ * A change that stayed after someone else's would undo theirs, or the next one that they make.
+ * @param {View} view
+ * @param {Connector} connector
+ * @param {Approval[]} approved
  */
-function unsavedIn(session, id, view, tools) {
-  const approved = approvalsOf(session, id).value?.approved;
-  return approved ? entriesOf(view, approved, tools).filter(({ saved, wanted }) => wanted !== saved?.digest).length : 0;
+function dropEndedChanges(view, connector, approved) {
+  view.changes = view.changes.filter(({ name, digest, basis }) => {
+    const saved = approved.find((one) => one.name === name);
+    if (digest === (saved?.digest ?? null)) return false;
+    const isOvertaken = basis !== basisOf(connector, saved);
+    if (isOvertaken) view.overtaken.push(name);
+    return !isOvertaken;
+  });
+}
+
+/**
+ * @param {Connector} connector
+ * @param {Approval | undefined} saved
+ */
+function basisOf(connector, saved) {
+  return `${connector.version} ${saved?.digest}`;
 }
 
 /**
  * The offered tools, and then the approved ones that are not among them.
- * @param {{ changes: Change[] }} view
+ * @param {View} view
+ * @param {Connector} connector
  * @param {Approval[]} approved
  * @param {Offered[] | undefined} tools
  * @returns {Entry[]}
  */
-function entriesOf(view, approved, tools = []) {
-  // A change that the server has too is over. If it stayed, it would undo the next one that someone else makes.
-  const isPending = (/** @type {Change} */ { name, digest }) =>
-    digest !== (approved.find((one) => one.name === name)?.digest ?? null);
-  view.changes = view.changes.filter(isPending);
+function entriesOf(view, connector, approved, tools = []) {
   const names = new Set([...tools, ...approved].map(({ name }) => name));
   return [...names].map((name) => {
     const tool = tools.find((one) => one.name === name);
@@ -125,7 +150,9 @@ function entriesOf(view, approved, tools = []) {
     );
     const want = (/** @type {string | undefined} */ digest) => {
       view.changes = view.changes.filter((one) => one.name !== name);
-      if (digest !== saved?.digest) view.changes.push({ name, digest: digest ?? null });
+      view.overtaken = view.overtaken.filter((other) => other !== name);
+      if (digest !== saved?.digest)
+        view.changes.push({ name, digest: digest ?? null, basis: basisOf(connector, saved) });
     };
     return { name, tool, saved, wanted: change ? (change.digest ?? undefined) : saved?.digest, want };
   });

@@ -21,12 +21,11 @@ export function connectForm(session, connector) {
   // Credentials that were typed for one tenant must never be sent for another.
   const key = ["connect", session.tenant ?? "", connector.id];
   const inputs = Object.fromEntries(connector.inputs.map((input) => [input.name, input.enum ? input.default : ""]));
-  const form = secretDraft(key, {
-    scheme: connector.schemes[0],
-    subject: session.subject ?? "",
-    inputs,
-    credentials: {},
-  });
+  const { version } = connector;
+  const blank = { version, scheme: connector.schemes[0], subject: session.subject ?? "", inputs, credentials: {} };
+  // Nor must they go to the endpoint of a later revision, or of another connector that has got this id.
+  if (secretDraft(key, blank).version !== version) discard(key);
+  const form = secretDraft(key, blank);
   const credentials = credentialsFor(connector, form.scheme);
   const labels = new Map([
     ["subject", "Subject"],

@@ -7,7 +7,7 @@ import { listOf, reload, reloadAll } from "../../state/resources.js";
 import { focusOn } from "../../state/store.js";
 import { connectForm } from "./connect.js";
 import * as consent from "./consent.js";
-import { SCHEMES, connectionOf, isUsable, offeredTo, viewOf } from "./model.js";
+import { SCHEMES, approvalsOf, connectionOf, isUsable, offeredTo, viewOf } from "./model.js";
 
 /** @import { Resource } from "../../state/resources.js" */
 /** @import { Session } from "../../state/sessions.js" */
@@ -44,7 +44,8 @@ export function connectionsOf(session, { id }) {
   const items = list.value?.items ?? [];
   const chosen = view.chosen ? connectionOf(session, view.chosen).value : null;
   const shown = chosen && !items.some((one) => one.id === chosen.id) ? [chosen, ...items] : items;
-  if (chosen === undefined) return { list, shown };
+  // The server is asked only once the approvals are read, or it would be asked again as they arrive.
+  if (chosen === undefined || !approvalsOf(session, id).readAt) return { list, shown };
   return { list, shown, reviewed: [chosen ?? [], shown].flat().find(isUsable) };
 }
 

@@ -1,7 +1,8 @@
 // The screen of one connector: its connections, and its tools with their approvals.
 import { h } from "../../parts/dom.js";
 import { badge, doing, heading, loaded, noticeAt, smallButton } from "../../parts/widgets.js";
-import { api } from "../../state/api.js";
+import { Refused, api } from "../../state/api.js";
+import { reloadAll } from "../../state/resources.js";
 import { discard } from "../../state/store.js";
 import { approvalsForm } from "./approvals.js";
 import { connectionsOf, connectionsView } from "./connections.js";
@@ -27,7 +28,14 @@ function page(session, connector) {
   const { id, name, description, revision, custom } = connector;
   const remove = async () => {
     if (!confirm(`Delete the connector ${name}, with its approvals?`)) return;
-    await api(session, `connectors/${id}`, { method: "DELETE" });
+    try {
+      await api(session, `connectors/${id}`, { method: "DELETE" });
+    } catch (error) {
+      if (!(error instanceof Refused && error.status === 409)) throw error;
+      // The notice ends with the last connection, which the list may not have yet.
+      await reloadAll(session);
+      return { error, holds: () => !session.refusal && connectionsOf(session, connector).shown.length > 0 };
+    }
     for (const form of ["approvals", "connect", "connections", "edit connector"])
       discard([form, session.tenant ?? "", id]);
     location.hash = "#/catalog";

@@ -11,7 +11,7 @@ import { SCHEMES, connectorOf, reworded } from "./model.js";
 /** @import { Connector } from "./model.js" */
 
 /**
- * @typedef {{ name: string, id: string, description: string, schemes: string[], scopes: string, begunAt?: string,
+ * @typedef {{ name: string, id: string, description: string, schemes: string[], scopes: string, begunFrom?: string,
  *   isIdTyped?: boolean }} Form
  */
 
@@ -69,17 +69,16 @@ export function editScreen(session, id) {
  * @param {Connector} connector
  */
 function editor(session, connector) {
-  const { id, name, description, schemes, revision, created_at } = connector;
+  const { id, name, description, schemes, revision, version } = connector;
   const key = ["edit connector", session.tenant ?? "", id];
   const form = draft(
     key,
-    /** @type {Form} */ ({ id, name, description, schemes, begunAt: created_at, scopes: connector.scopes.join(" ") }),
+    /** @type {Form} */ ({ id, name, description, schemes, begunFrom: version, scopes: connector.scopes.join(" ") }),
   );
-  // A connector that is deleted and added again counts its revisions anew, so a revision is known by its time.
-  const isOvertaken = form.begunAt !== created_at;
+  const isOvertaken = form.begunFrom !== version;
   const change = async () => {
     if (isOvertaken) throw new Error("Nothing was saved, since that would undo the other change.");
-    await save(session, key, bodyOf(form, key, connector), { "If-Match": `"${revision}"` });
+    await save(session, key, bodyOf(form, key, connector), { "If-Match": `"${version}"` });
   };
   const anew = smallButton(`Start again from revision ${revision}`, { onClick: () => discard(key) });
   return [

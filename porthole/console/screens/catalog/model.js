@@ -9,7 +9,7 @@ import { draft } from "../../state/store.js";
 /**
  * @typedef {{ name: string, description?: string, enum?: string[], pattern?: string, default?: string }} Input
  * @typedef {{ id: string, name: string, category: string, description: string, custom: boolean, revision: number,
- *   created_at: string, schemes: string[], scopes: string[], inputs: Input[], client: { policy: string[], auth_method?: string } }} Connector
+ *   version: string, schemes: string[], scopes: string[], inputs: Input[], client: { policy: string[], auth_method?: string } }} Connector
  * @typedef {{ id: string, connector_id: string, revision: number, subject: string | null, scheme: string,
  *   status: string, inputs: Record<string, string> }} Connection
  * @typedef {{ name: string, digest: string, limits?: unknown }} Approval
@@ -31,7 +31,10 @@ const ASKED_EVERY = 30_000;
  * @returns {Resource<Connector>}
  */
 export function connectorOf(session, id) {
-  return resource(session, ["connector", id], () => api(session, `connectors/${encodeURIComponent(id)}`));
+  return resource(session, ["connector", id], async () => {
+    const { body, response } = await send(session, `v1/agents/connectors/${encodeURIComponent(id)}`);
+    return { ...body, version: versionOf(response) };
+  });
 }
 
 /**
@@ -51,9 +54,16 @@ export function connectionOf(session, id) {
  * @param {Connection} connection
  * @returns {Resource<Offered[]>}
  */
-export function offeredTo(session, { id, status }) {
+export function offeredTo(session, { id, connector_id, status }) {
   const read = async () => (await api(session, `connections/${id}/tools`)).items;
-  return resource(session, ["offered", id, status], read, ASKED_EVERY);
+  // Whoever has changed the approvals may have seen newer definitions.
+  return resource(
+    session,
+    ["offered", id, status],
+    read,
+    ASKED_EVERY,
+    approvalsOf(session, connector_id).value?.version,
+  );
 }
 
 /**
@@ -79,8 +89,15 @@ export async function exchangeApprovals(session, connectorId, wanted) {
     headers: { "If-Match": `"${wanted.version}"` },
   };
   const { body, response } = await send(session, `v1/agents/connectors/${connectorId}/tools`, put);
-  // A proxy that compresses the answer may add a mark to the tag.
-  return { approved: body.approved, version: /\w{32}/.exec(response.headers.get("ETag") ?? "")?.[0] ?? "" };
+  return { approved: body.approved, version: versionOf(response) };
+}
+
+/**
+ * What the `ETag` says, without any mark that a proxy has added because it compressed the answer.
+ * @param {Response} response
+ */
+function versionOf(response) {
+  return /"([\da-f.]+)/.exec(response.headers.get("ETag") ?? "")?.[1] ?? "";
 }
 
 /**
