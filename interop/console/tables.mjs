@@ -64,6 +64,11 @@ tools:
   query: { source: desk, query: all }
   mail: { source: desk, description: Addresses., table: contacts, columns: [email] }
   memos: { source: desk, description: Memos., table: memos, tenant: account_id, columns: [id] }
+  noted:
+    source: desk
+    description: Notes with their memos.
+    table: notes
+    lookups: { memo: { through: id, table: memos, key: id, column: id, tenant: account_id } }
 `);
 const tokens = ["1 --server --scope porthole:inspect", "2 --server", "3 --scope porthole:inspect"].map(porthole.token);
 
@@ -89,7 +94,7 @@ await browse([porthole.origin], async (page) => {
   const ways = ["account_id", "conversation", "account_id", "account_id", "account_id", "invoice"];
   assert.deepEqual(await diagram.locator(".way").allTextContents(), ways);
   assert.equal(await diagram.locator(".relation").count(), 2);
-  assert.deepEqual(await region("Not drawn").locator("code").allTextContents(), ["memos"]);
+  assert.deepEqual(await region("Not drawn").locator("code").allTextContents(), ["memos", "noted"]);
 
   // By keyboard alone.
   await tabTo(table("conversations"));

@@ -2,7 +2,10 @@
 
 use connector_core::CallerField;
 
-use crate::{Condition, Operator, Rule, TableRules, Tables, Tenant, model::Step};
+use crate::{
+    Condition, Operator, Rule, TableRules, Tables, Tenant,
+    model::{Expression, Step},
+};
 
 /// Whose the rows of a table are.
 #[derive(Debug)]
@@ -51,7 +54,7 @@ pub(super) fn has_no_tenant(tables: &Tables, place: usize) -> bool {
         || parent(tables, place).is_some_and(|step| has_no_tenant(tables, step.to))
 }
 
-fn is_shared(tables: &Tables, place: usize) -> bool {
+pub(super) fn is_shared(tables: &Tables, place: usize) -> bool {
     let table = tables.rules_at(place);
     let may_be_shared = match table.tenant {
         Tenant::Shared | Tenant::ColumnOrShared(_) => true,
@@ -153,8 +156,11 @@ fn has_scopes_of(rule: &Rule, other: &Rule) -> bool {
 
 /// Whether a rule's path leads through a relation or a table whose own conditions are about the user.
 fn passes_condition_on_user(tables: &Tables, mut place: usize, path: &str) -> bool {
-    for name in path.split('.') {
-        let Some(step) = tables.step(place, name.trim_matches('`')) else {
+    let Ok(Expression::Path(names)) = path.parse() else {
+        return false;
+    };
+    for name in names {
+        let Some(step) = tables.step(place, &name) else {
             break;
         };
         if is_step_for_user(tables, step) {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     Audience,
-    audience::{has_no_tenant, is_restricted, is_scoped},
+    audience::{has_no_tenant, is_restricted, is_scoped, is_shared},
 };
 use crate::{
     Condition, Field, Operator, Relation, Rule, TableRules, Tables, Tenant,
@@ -173,6 +173,8 @@ fn who_sees(tables: &Tables, place: usize, table: &TableRules, is_public: IsPubl
         .filter(|step| !step.relation.when.is_empty() || is_restricted(tables, step.to) || is_scoped(tables, step.to));
     let anyone = if has_no_tenant(tables, place) {
         "anyone of any tenant"
+    } else if is_shared(tables, place) {
+        "anyone of each tenant that has the row"
     } else {
         "anyone of the tenant"
     };

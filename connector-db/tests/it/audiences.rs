@@ -158,6 +158,29 @@ fn the_words_name_what_a_table_takes_on_from_its_parent() {
         children_of(by_column(), TableRules::new(Tenant::Shared), to_parent()).visible,
         ["anyone of any tenant"]
     );
+    let shared_if_null = TableRules::new(Tenant::ColumnOrShared("tenant".into()));
+    assert_eq!(
+        children_of(by_column(), shared_if_null, to_parent()).visible,
+        ["anyone of each tenant that has the row"]
+    );
+}
+
+#[tokio::test]
+async fn a_rule_that_passes_a_user_s_own_rows_is_per_user_however_it_is_written() {
+    let mut db = Fixture::new(Engine::Sqlite).await;
+    db.sql(ROWS).await;
+    for path in ["up.kind", "up . kind", "(up.kind)", "`up`.kind"] {
+        let children = TableRules::new("tenant").visible(Rule::new().condition(path, "a"));
+        let tables = family(
+            owned(TableRules::new("tenant")).columns(["kind"]),
+            children,
+            to_parent(),
+        );
+        assert!(tables.describe(&|_| true)[0].audience.is_per_user, "{path}");
+        db.declare(tables);
+        let seen = seen_in(&Asking::new(&db, Query::all()).await, "acme").await;
+        assert_ne!(seen[0], seen[1], "{path}");
+    }
 }
 
 #[tokio::test]

@@ -32,7 +32,7 @@ struct DatabaseSource {
     /// Whether the database answered. If not, there are no warnings and no errors.
     is_checked: bool,
     tables: Vec<DeclaredTable>,
-    /// The fixed tools that name a table and its tenant themselves. They may read tables that are not among `tables`.
+    /// The fixed tools that have their own `tenant` or `lookups`. They may read tables that are not among `tables`.
     tools_with_own_table: Vec<String>,
     /// Those of `check`'s warnings that are about no declared table.
     warnings: Vec<String>,
@@ -188,8 +188,10 @@ async fn source(config: &Config, name: &str, loader: &Loader) -> DatabaseSource 
 }
 
 fn tools_with_own_table(config: &Config, source: &str) -> Vec<String> {
-    let has_own_table =
-        |tool: &Tool| matches!(tool, Tool::Fixed(tool) if tool.source == source && tool.tenant.is_some());
+    let has_own_table = |tool: &Tool| match tool {
+        Tool::Fixed(tool) => tool.source == source && (tool.tenant.is_some() || !tool.lookups.is_empty()),
+        _ => false,
+    };
     let tools = config.tools.iter().filter(|(_, tool)| has_own_table(tool));
     tools.map(|(name, _)| name.clone()).collect()
 }
