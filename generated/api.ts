@@ -488,7 +488,7 @@ export interface components {
             is_checked: boolean;
             name: string;
             tables: components["schemas"]["DeclaredTable"][];
-            /** @description The fixed tools that name a table and its tenant themselves. They may read tables that are not among `tables`. */
+            /** @description The fixed tools that have their own `tenant` or `lookups`. They may read tables that are not among `tables`. */
             tools_with_own_table: string[];
             /** @description Those of `check`'s warnings that are about no declared table. */
             warnings: string[];
@@ -968,7 +968,10 @@ export interface operations {
     createConnection: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description The `ETag` of the connector that the credentials are meant for. */
+                "If-Match"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -1026,6 +1029,15 @@ export interface operations {
             };
             /** @description This owner is already connected, or the tenant has all that it may. */
             409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The connector has changed since `If-Match` was read. */
+            412: {
                 headers: {
                     [name: string]: unknown;
                 };
@@ -2346,7 +2358,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The approvals have changed since `If-Match` was read. */
+            /** @description The connector or its approvals have changed since then. */
             412: {
                 headers: {
                     [name: string]: unknown;

@@ -20,6 +20,7 @@ use crate::{
     api::Operations,
     extract::Id,
     paging::{self, List, Pager},
+    precondition::Precondition,
     values::{self, Status},
 };
 
@@ -140,18 +141,23 @@ struct NewConnection {
 ///
 /// It is `connected` at once, unless its scheme needs a consent.
 #[utoipa::path(post, path = "/v1/agents/connections", operation_id = "createConnection", tag = "connections",
+    params(("If-Match" = Option<String>, Header, nullable = false, pattern = r#"^"[0-9]+\.[0-9]+"$"#,
+        description = "The `ETag` of the connector that the credentials are meant for.")),
     request_body = NewConnection,
     responses(
         (status = CREATED, description = "The connection.", body = Connection),
         (status = NOT_FOUND, description = "The tenant has no such connector."),
-        (status = CONFLICT, description = "This owner is already connected, or the tenant has all that it may.")))]
+        (status = CONFLICT, description = "This owner is already connected, or the tenant has all that it may."),
+        (status = PRECONDITION_FAILED, description = "The connector has changed since `If-Match` was read.")))]
 async fn create(
     State(api): State<Arc<Api>>,
     Extension(caller): Extension<Caller>,
+    precondition: Precondition,
     JsonBody(new): JsonBody<NewConnection>,
 ) -> Result<(StatusCode, Json<Connection>), ApiError> {
     let new = connection::NewConnection {
         connector_id: new.connector_id,
+        connector_version: precondition.version()?,
         scheme: new.scheme,
         subject: new.subject,
         inputs: new.inputs.unwrap_or_default(),

@@ -20,6 +20,17 @@ pub(crate) enum Precondition {
     Version(String),
 }
 
+impl Precondition {
+    /// The version that is expected, for an operation that takes only `If-Match`.
+    pub(crate) fn version(self) -> Result<Option<String>, ApiError> {
+        match self {
+            Self::None => Ok(None),
+            Self::Version(version) => Ok(Some(version)),
+            Self::Absent => Err(ApiError::invalid("If-None-Match", "this operation takes If-Match")),
+        }
+    }
+}
+
 impl<S: Send + Sync> FromRequestParts<S> for Precondition {
     type Rejection = ApiError;
 

@@ -8,8 +8,8 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use connector_core::{
-    Caller, catalog,
-    connection::{self, OfferedTool},
+    Caller, TenantId, catalog,
+    connection::{self, ConnectionError, OfferedTool},
     mcp::Definition,
 };
 use serde::{Deserialize, Serialize};
@@ -180,9 +180,19 @@ impl From<connection::Approval> for Approval {
     }
 }
 
+/// How the `ETag` of a connector's approvals begins. It names the connector's version, because one that is deleted and
+/// added again can have the same approvals for another server.
+async fn tag_prefix(api: &Api, tenant: &TenantId, id: &str) -> Result<String, ApiError> {
+    let connector = api.store.newest(tenant, id).await?;
+    Ok(format!(
+        "{}.",
+        connector.ok_or_else(|| ApiError::missing("connector"))?.version()
+    ))
+}
+
 /// The answer that gives these approvals, with their version.
-fn with_version(stored: Vec<connection::Approval>) -> Response {
-    let version = connection::Approval::version_of(&stored);
+fn with_version(prefix: &str, stored: Vec<connection::Approval>) -> Response {
+    let version = format!("{prefix}{}", connection::Approval::version_of(&stored));
     let approved = stored.into_iter().map(|approval| Object(approval.into())).collect();
     (etag(version), Json(Approvals { approved })).into_response()
 }
@@ -201,7 +211,9 @@ async fn approvals(
     Extension(caller): Extension<Caller>,
     Id(id): Id,
 ) -> Result<Response, ApiError> {
-    Ok(with_version(api.connections.approvals(caller.tenant(), &id).await?))
+    let prefix = tag_prefix(&api, caller.tenant(), &id).await?;
+    let stored = api.connections.approvals(caller.tenant(), &id).await?;
+    Ok(with_version(&prefix, stored))
 }
 
 /// Approve a connector's tools
@@ -209,7 +221,7 @@ async fn approvals(
 /// Replaces the approvals and their limits for all of the tenant's connections to it. An empty list withdraws them all.
 #[utoipa::path(put, path = "/v1/agents/connectors/{id}/tools", operation_id = "approveConnectorTools", tag = "tools",
     params(("id" = String, Path, description = "The connector.", example = "github"),
-        ("If-Match" = Option<String>, Header, nullable = false, pattern = r#"^"[0-9a-f]{32}"$"#,
+        ("If-Match" = Option<String>, Header, nullable = false, pattern = r#"^"[0-9]+\.[0-9]+\.[0-9a-f]{32}"$"#,
             description = "The `ETag` of the approvals that these were made from.")),
     request_body = Approvals,
     responses(
@@ -217,7 +229,7 @@ async fn approvals(
             headers(("ETag" = String, description = "Their version, for `If-Match`."))),
         (status = NOT_FOUND, description = "The tenant has no such connector."),
         (status = CONFLICT, description = "No connection is offered such a tool, or the tenant has all that it may."),
-        (status = PRECONDITION_FAILED, description = "The approvals have changed since `If-Match` was read."),
+        (status = PRECONDITION_FAILED, description = "The connector or its approvals have changed since then."),
         (status = BAD_GATEWAY, description = "The connector's server could not be asked.")))]
 async fn approve(
     State(api): State<Arc<Api>>,
@@ -231,10 +243,14 @@ async fn approve(
         wanted.push(approval.read(index)?);
     }
     let tenant = caller.tenant();
-    let stored = match precondition {
-        Precondition::None => api.connections.approve(tenant, &id, wanted).await?,
-        Precondition::Version(version) => api.connections.approve_after(tenant, &id, wanted, &version).await?,
-        Precondition::Absent => return Err(ApiError::invalid("If-None-Match", "this operation takes If-Match")),
+    let expected = precondition.version()?;
+    let prefix = tag_prefix(&api, tenant, &id).await?;
+    let stored = match expected {
+        None => api.connections.approve(tenant, &id, wanted).await?,
+        Some(tag) => {
+            let version = tag.strip_prefix(&prefix).ok_or(ConnectionError::Overtaken)?;
+            api.connections.approve_after(tenant, &id, wanted, version).await?
+        }
     };
-    Ok(with_version(stored))
+    Ok(with_version(&prefix, stored))
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use connector_core::{
     Error, ErrorKind, Subject, TenantId, async_trait,
-    catalog::Manifest,
+    catalog::{Definition, Manifest},
     connection::{
         Accepted, Approval, Authorization, Connection, ConnectionError, ConnectionQuery, ConnectionRow,
         ConnectionService, Insertion, NewConnection, OfferedTool, Scheme, Status,
@@ -42,7 +42,14 @@ impl ConnectionService for Connections {
     }
 
     async fn create(&self, tenant: &TenantId, new: NewConnection) -> Result<Connection, ConnectionError> {
-        let manifest = self.connector(tenant, &new.connector_id).await?;
+        let definition = self.definition(tenant, &new.connector_id).await?;
+        if new
+            .connector_version
+            .is_some_and(|version| version != definition.version())
+        {
+            return Err(ConnectionError::Overtaken);
+        }
+        let manifest = definition.manifest;
         let scheme = self.scheme(&manifest, &new.scheme)?;
         let inputs = inputs::complete(&manifest, &new.inputs).map_err(ConnectionError::Invalid)?;
         let mut credentials = new.credentials.values();
@@ -180,11 +187,15 @@ impl Connections {
 
     /// The newest revision of a built-in, or of one of the tenant's own connectors.
     async fn connector(&self, tenant: &TenantId, id: &str) -> Result<Manifest, ConnectionError> {
+        Ok(self.definition(tenant, id).await?.manifest)
+    }
+
+    async fn definition(&self, tenant: &TenantId, id: &str) -> Result<Definition, ConnectionError> {
         if !Manifest::is_id(id) {
             return Err(NO_CONNECTOR);
         }
         let newest = self.context.catalog.newest(tenant, id).await?;
-        Ok(newest.ok_or(NO_CONNECTOR)?.manifest)
+        newest.ok_or(NO_CONNECTOR)
     }
 
     /// The scheme with this name, if it is registered and the connector lists it.

@@ -247,7 +247,8 @@ await browse([porthole.origin, upstream.origin], async (page) => {
         credentials,
       });
     }
-    await page.getByText("Connect another").click();
+    // The form was open for the first connection, and those of others do not close it.
+    await shows("Connect another");
     await field("Subject").fill("newest");
     await connect(BEARER);
     await standing("newest", "connected");
@@ -256,6 +257,9 @@ await browse([porthole.origin, upstream.origin], async (page) => {
     await field("Find a subject by their whole id").fill("user 7");
     await button("Disconnect: user 6").waitFor({ state: "detached" });
     await button("Disconnect: user 7").waitFor();
+    await field("Find a subject by their whole id").fill("");
+    await button("Disconnect: user 6").waitFor();
+    await focused(field("Find a subject by their whole id"));
   }
 
   async function anOldEditDoesNotReplaceANewConnector() {
@@ -334,7 +338,7 @@ await browse([porthole.origin, upstream.origin], async (page) => {
     await button("Review tools: All of acme").click();
     await standing("All of acme", "failing");
     await save();
-    await shows("The approvals are saved without erase");
+    await shows("The approvals are saved without your choice for erase");
     upstream.isDown = false;
     await button("Review tools: All of acme").click();
   }
@@ -343,12 +347,22 @@ await browse([porthole.origin, upstream.origin], async (page) => {
     await field("erase").check();
     await page.getByText("Connect another").click();
     await field("Token").fill("for the old server");
+    await field("Subject").fill("ann");
     await api(await wikiConnection(), undefined, "DELETE");
     await api("connectors/custom_wiki", undefined, "DELETE");
     await addConnectedWiki();
     await shows("Your unsaved choice for erase was dropped");
     await page.getByRole("checkbox", { name: "erase", checked: false }).waitFor();
-    assert.equal(await field("Token").inputValue(), "");
+    await shows("the credentials were cleared");
+    assert.deepEqual([await field("Token").inputValue(), await field("Subject").inputValue()], ["", "ann"]);
+
+    // The connector changes too late for the page to notice.
+    const moved = { id: "custom_wiki", name: "Wiki", endpoint: `${upstream.origin}/none`, schemes: ["bearer"] };
+    const overtake = (route) => api("connectors", moved).then(() => route.continue());
+    await page.route("**/v1/agents/connections", overtake, { times: 1 });
+    await connect("for the old endpoint");
+    await alert("Nothing was connected");
+    assert.deepEqual((await api("connections?connector_id=custom_wiki&subject=ann")).items, []);
   }
 
   async function aBuiltInTakesInputsAndTheTenantsOwnClient() {

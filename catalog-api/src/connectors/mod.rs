@@ -98,7 +98,7 @@ async fn list(
     params(
         ("If-None-Match" = Option<String>, Header, nullable = false, pattern = r"^\*$",
             description = "With `*`, it only adds, and never changes a connector."),
-        ("If-Match" = Option<String>, Header, nullable = false, pattern = r#"^"[0-9]{1,4}\.[0-9]{1,15}"$"#,
+        ("If-Match" = Option<String>, Header, nullable = false, pattern = r#"^"[0-9]+\.[0-9]+"$"#,
             description = "The `ETag` of the revision to change. It must still be the newest.")),
     request_body = NewConnector,
     responses(

@@ -80,6 +80,7 @@ impl Replica {
             subject: body["subject"].as_str().map(|subject| subject.parse().unwrap()),
             inputs: serde_json::from_value(body["inputs"].clone()).unwrap_or_default(),
             credentials: serde_json::from_value(body["credentials"].clone()).unwrap_or_default(),
+            ..NewConnection::default()
         };
         self.create(tenant, new).await
     }

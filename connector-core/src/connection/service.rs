@@ -25,8 +25,9 @@ pub trait ConnectionService: Send + Sync + 'static {
     /// `createConnection`, with the connector's newest revision. Contacts no upstream server.
     ///
     /// # Errors
-    /// `NotFound` for the connector, `Invalid` for the scheme, inputs or credentials, and `Conflict` if this owner
-    /// already has a connection to the connector or the tenant has all that it may.
+    /// `NotFound` for the connector, `Invalid` for the scheme, inputs or credentials, `Conflict` if this owner
+    /// already has a connection to the connector or the tenant has all that it may, and `Overtaken` if the connector has
+    /// another version than the one that is given.
     async fn create(&self, tenant: &TenantId, new: NewConnection) -> Result<Connection, ConnectionError>;
 
     /// `listConnections`.
@@ -115,6 +116,9 @@ pub trait ConnectionService: Send + Sync + 'static {
 pub struct NewConnection {
     /// The connector.
     pub connector_id: String,
+    /// The [version](crate::catalog::Definition::version) that the connector must still have, if that matters. With it,
+    /// credentials cannot go to an endpoint that was changed after they were asked for.
+    pub connector_version: Option<String>,
     /// One of the connector's schemes.
     pub scheme: String,
     /// The end user, or `None` for the whole tenant.
@@ -204,8 +208,8 @@ pub enum ConnectionError {
     /// 409.
     #[error("{0}")]
     Conflict(String),
-    /// 412: someone else has changed the approvals.
-    #[error("the approvals have changed since they were read; read them again")]
+    /// 412: someone else has changed the connector or its approvals.
+    #[error("the connector or its approvals have changed since they were read; read them again")]
     Overtaken,
     /// 502: the connector's own servers failed. Any cause has been logged.
     #[error("{0}")]

@@ -183,16 +183,24 @@ async fn a_precondition_is_honoured_or_refused() {
     assert_eq!(post("Three", &[("if-none-match", &second)]).await, (400, None));
     assert_eq!(post("Three", &[("if-match", &second)]).await, (200, Some(3)));
 
-    // Another connector with the same id has a first revision too.
+    // Another connector with the same id has a first revision too, and no approvals either.
+    let old_approvals = send("GET /v1/agents/connectors/custom_a/tools", &[], Value::Null).await;
     send("DELETE /v1/agents/connectors/custom_a", &[], Value::Null).await;
     assert_eq!(post("Another", &[]).await, (200, Some(1)));
     assert_eq!(post("Two", &[("if-match", &first)]).await, (412, None));
+
+    for (version, status) in [(first, 412), (read_version().await, 201)] {
+        let body = json!({ "connector_id": "custom_a", "scheme": "none" });
+        let answer = send("POST /v1/agents/connections", &[("if-match", &version)], body).await;
+        assert_eq!(answer.status, status, "{answer:?}");
+    }
 
     let listed = send("GET /v1/agents/connectors/custom_a/tools", &[], Value::Null).await;
     let version = listed.headers["etag"].to_str().unwrap();
     for (precondition, status) in [
         (("if-match", version), 200),
         (("if-match", "\"stale\""), 412),
+        (("if-match", old_approvals.headers["etag"].to_str().unwrap()), 412),
         (("if-none-match", "*"), 400),
     ] {
         let answer = send(

@@ -7,8 +7,8 @@ import { choice } from "../../parts/fields.js";
 import { pretty } from "../../parts/json.js";
 import { badge, counted, doing, empty, loaded, noticeAt, warning } from "../../parts/widgets.js";
 import { Refused } from "../../state/api.js";
-import { reload } from "../../state/resources.js";
-import { draft, focusOn } from "../../state/store.js";
+import { reloadAll } from "../../state/resources.js";
+import { draft, focusOn, state } from "../../state/store.js";
 import { difference } from "./difference.js";
 import { approvalsOf, exchangeApprovals, offeredTo, reworded } from "./model.js";
 
@@ -75,7 +75,7 @@ function form(session, connector, { approved, version }, tools) {
     view.overtaken = [];
     const stored = await exchangeApprovals(session, id, { approved: chosen, version })
       .catch((error) => explained(error, chosen))
-      .finally(() => reload(approvalsOf(session, id)));
+      .finally(() => reloadAll(session));
     // With nothing left to list, the button goes too.
     if (!tools && chosen.length === 0) focusOn("#offered");
     view.changes = view.changes.filter((change) => !leftOut.includes(change));
@@ -83,7 +83,7 @@ function form(session, connector, { approved, version }, tools) {
       !session.refusal && view.changes.length === 0 && approvalsOf(session, id).value?.version === stored.version;
     const names = leftOut.map(({ name }) => name).join(", ");
     const words = names
-      ? `The approvals are saved without ${names}, which the server did not list as you had ticked it.`
+      ? `The approvals are saved without your choice for ${names}, which the server did not list as you had ticked it.`
       : "The approvals are saved.";
     return { success: () => [words, chosen.length > 0 && h("a", { href: "#/tools" }, "Try the tools")], holds };
   };
@@ -149,6 +149,8 @@ function entriesOf(view, connector, approved, tools = []) {
       (one) => one.name === name && (one.digest === null || one.digest === tool?.digest),
     );
     const want = (/** @type {string | undefined} */ digest) => {
+      // During a save it is not known what a change would be made against, so the boxes stay as they are.
+      if (state.busy.has("approvals")) return;
       view.changes = view.changes.filter((one) => one.name !== name);
       view.overtaken = view.overtaken.filter((other) => other !== name);
       if (digest !== saved?.digest)
@@ -166,7 +168,7 @@ function entriesOf(view, connector, approved, tools = []) {
 function explained(error, chosen) {
   if (error instanceof Refused && error.status === 412) {
     error.message =
-      "Nothing was saved, since someone else has changed these approvals. " +
+      "Nothing was saved, since someone else has changed these approvals or the connector. " +
       "The list now has their changes and yours. Check it, and save again.";
   }
   if (error instanceof Refused && error.status === 409 && error.message.startsWith("approved[")) {

@@ -1,8 +1,8 @@
 // The form that makes a connection.
 import { h } from "../../parts/dom.js";
 import { field, menu, text } from "../../parts/fields.js";
-import { doing } from "../../parts/widgets.js";
-import { api } from "../../state/api.js";
+import { doing, warning } from "../../parts/widgets.js";
+import { Refused, api } from "../../state/api.js";
 import { reloadAll } from "../../state/resources.js";
 import { discard, focusOn, secretDraft } from "../../state/store.js";
 import * as consent from "./consent.js";
@@ -22,10 +22,13 @@ export function connectForm(session, connector) {
   const key = ["connect", session.tenant ?? "", connector.id];
   const inputs = Object.fromEntries(connector.inputs.map((input) => [input.name, input.enum ? input.default : ""]));
   const { version } = connector;
-  const blank = { version, scheme: connector.schemes[0], subject: session.subject ?? "", inputs, credentials: {} };
+  const forThisVersion = { version, scheme: connector.schemes[0], inputs, credentials: {} };
+  const form = secretDraft(key, { ...forThisVersion, subject: session.subject ?? "", wasEmptied: false });
   // Nor must they go to the endpoint of a later revision, or of another connector that has got this id.
-  if (secretDraft(key, blank).version !== version) discard(key);
-  const form = secretDraft(key, blank);
+  if (form.version !== version) {
+    form.wasEmptied ||= Object.values(form.credentials).some(Boolean);
+    Object.assign(form, forThisVersion);
+  }
   const credentials = credentialsFor(connector, form.scheme);
   const labels = new Map([
     ["subject", "Subject"],
@@ -41,11 +44,16 @@ export function connectForm(session, connector) {
       inputs: given(form.inputs, connector.inputs),
       credentials: given(form.credentials, credentials),
     };
-    const connection = await api(session, "connections", { method: "POST", body }).catch((error) =>
-      reworded(error, (path) => labels.get(path)),
-    );
+    const request = { method: "POST", body, headers: { "If-Match": `"${version}"` } };
+    const connection = await api(session, "connections", request).catch(async (error) => {
+      if (error instanceof Refused && error.status === 412) {
+        error.message = "Nothing was connected, since the connector has just changed.";
+        await reloadAll(session);
+      }
+      return reworded(error, (path) => labels.get(path));
+    });
     discard(key);
-    viewOf(session, connector.id).chosen = connection.id;
+    Object.assign(viewOf(session, connector.id), { chosen: connection.id, isAdding: false });
     await reloadAll(session);
     focusOn("#connections");
     if (connection.status === "pending") await consent.begin(session, connection);
@@ -55,6 +63,8 @@ export function connectForm(session, connector) {
   return h(
     "form",
     { class: "stack", ...doing("onSubmit", "connections", submit) },
+    form.wasEmptied &&
+      warning("The connector has changed, so the credentials were cleared. Check it, and type them again."),
     field("scheme", { label: "Sign in with" }, (own) => menu(form, "scheme", schemes, own)),
     connector.inputs.map((input) => inputField(form.inputs, input)),
     credentials.map((credential) => credentialField(form.credentials, credential)),

@@ -57,19 +57,21 @@ export function connectionsOf(session, { id }) {
 export function connectionsView(session, connector, { list, shown, reviewed }) {
   const view = viewOf(session, connector.id);
   const name = "Find a subject by their whole id";
-  const isLong = view.subject !== "" || view.pages > 1 || list.value?.hasMore;
+  view.isLong ||= list.value?.hasMore === true;
   const rows = shown.map((connection) => row(session, connector, connection, connection.id === reviewed?.id));
   const isFirst = list.value?.items.length === 0 && view.subject === "";
+  view.isAdding ||= isFirst;
+  const onToggle = (/** @type {ToggleEvent} */ event) => (view.isAdding = event.newState === "open");
   const adding = [h("summary", {}, isFirst ? "Connect" : "Connect another"), connectForm(session, connector)];
   return [
-    isLong && text(view, "subject", { type: "search", placeholder: name, "aria-label": name, maxlength: 256 }),
+    view.isLong && text(view, "subject", { type: "search", placeholder: name, "aria-label": name, maxlength: 256 }),
     loaded(list, ({ items }) => [
       rows.length > 0 && h("ul", { class: "card flush rows connections" }, rows),
       view.subject !== "" && items.length === 0 && h("small", {}, "That subject has no connection."),
     ]),
     showMore(list, view, ".connections"),
     noticeAt("connections"),
-    h("details", { class: "card", open: isFirst }, adding),
+    h("details", { class: "card", open: view.isAdding, onToggle }, adding),
   ];
 }
 

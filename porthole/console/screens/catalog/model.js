@@ -101,12 +101,19 @@ function versionOf(response) {
 }
 
 /**
- * Which of a connector's connections the user has searched for, paged to and chosen.
+ * Which of a connector's connections the user has searched for, paged to and chosen, and whether the search and the
+ * form for a new one are shown. Those two do not follow the list, or they would go away while someone types.
  * @param {Session} session
  * @param {string} connectorId
  */
 export function viewOf(session, connectorId) {
-  return draft(["connections", session.tenant ?? "", connectorId], { subject: "", pages: 1, chosen: "" });
+  return draft(["connections", session.tenant ?? "", connectorId], {
+    subject: "",
+    pages: 1,
+    chosen: "",
+    isLong: false,
+    isAdding: false,
+  });
 }
 
 /** @param {Connection} connection */
