@@ -123,11 +123,24 @@ impl Gateway {
 
     /// Shuts it down in good order. Profiles and counts are written only then.
     pub(super) fn stop(mut self) -> Outcome {
-        read(Command::new("sh").args(["-c", "kill -s TERM $0", &self.pid().to_string()]))?;
+        self.signal("TERM")?;
         let status = self.child.wait()?;
         if !status.success() {
             return Err(format!("{} ended with {status}", self.url).into());
         }
+        Ok(())
+    }
+
+    /// Does `work` while this server's process is suspended.
+    pub(super) fn paused_during<T>(&self, work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+        self.signal("STOP")?;
+        let outcome = work();
+        self.signal("CONT")?;
+        outcome
+    }
+
+    fn signal(&self, name: &str) -> Outcome {
+        read(Command::new("sh").args(["-c", "kill -s $0 $1", name, &self.pid().to_string()]))?;
         Ok(())
     }
 
@@ -160,8 +173,8 @@ impl Gateway {
     pub(super) fn dbhub(bench: &Bench, first: &Work) -> Outcome<Self> {
         let parameter = |name| format!("[[tools.parameters]]\nname = '{name}'\ntype = 'integer'\ndescription = 'd'\n");
         let config = format!(
-            "[[sources]]\nid = 'shop'\ndsn = '{}'\n[[tools]]\nname = 'orders'\ndescription = 'Orders.'\nsource = 'shop'\n\
-             statement = '{ORDERS}'\n{}{}",
+            "[[sources]]\nid = 'shop'\ndsn = '{}'\npool_max_connections = 16\n\
+             [[tools]]\nname = 'orders'\ndescription = 'Orders.'\nsource = 'shop'\nstatement = '{ORDERS}'\n{}{}",
             bench.database(),
             parameter("tenant_id"),
             parameter("customer_id")

@@ -14,6 +14,8 @@ use super::{backends::Bench, cpu, gateways::Gateway, report::Samples, work::Work
 
 /// Throughput is measured with this many connections.
 pub(super) const BUSY: u32 = 32;
+/// pgbench has as many connections as a server's pool, so that as many backends serve it.
+const PGBENCH_CLIENTS: u32 = 16;
 /// A load whose figure needs no precision takes part in only this many rounds.
 const FEW_ROUNDS: u32 = 3;
 
@@ -22,6 +24,8 @@ pub(super) struct Load<'a> {
     client: Client<'a>,
     connections: u32,
     is_in_every_round: bool,
+    /// A server that is suspended during this load's turns.
+    paused: Option<&'a Gateway>,
 }
 
 enum Client<'a> {
@@ -103,6 +107,7 @@ impl<'a> Load<'a> {
             client: Client::Wrk(wrk),
             connections,
             is_in_every_round: true,
+            paused: None,
         }
     }
 
@@ -110,13 +115,20 @@ impl<'a> Load<'a> {
     pub(super) fn pgbench(protocol: &'static str) -> Self {
         Self {
             client: Client::Pgbench { protocol },
-            connections: BUSY,
+            connections: PGBENCH_CLIENTS,
             is_in_every_round: true,
+            paused: None,
         }
     }
 
     pub(super) fn in_few_rounds(mut self) -> Self {
         self.is_in_every_round = false;
+        self
+    }
+
+    /// A Porthole polls its schema also while it gets no calls. With a large schema, that would slow this load down.
+    pub(super) fn pausing(mut self, other: &'a Gateway) -> Self {
+        self.paused = Some(other);
         self
     }
 
@@ -132,7 +144,10 @@ impl<'a> Load<'a> {
     fn take_turn(&self, bench: &Bench) -> Outcome<Figures> {
         // One connection makes enough calls in a second to tell their latency.
         let seconds = if self.connections == 1 { 1 } else { bench.pace.seconds };
-        let figures = self.run(bench, seconds)?;
+        let figures = match self.paused {
+            Some(other) => other.paused_during(|| self.run(bench, seconds))?,
+            None => self.run(bench, seconds)?,
+        };
         let mut busy = vec![bench.postgres_pid()?];
         if let Client::Wrk(wrk) = &self.client {
             busy.push(wrk.server);

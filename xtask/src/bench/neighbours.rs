@@ -18,15 +18,18 @@ use super::{
 
 /// How long the bystander calls during each load.
 const WATCH: Duration = Duration::from_secs(10);
+/// The slow tool's column and its description, so both its rows and the list of tools have this word.
+const SERVED: &str = "snooze";
 const MIGRATIONS: usize = 9;
 /// How long a tool may take to come back after a migration.
 const MAX_OUTAGE: Duration = Duration::from_secs(10);
 
 /// The first tenant is the bystander, and makes quick calls while the others keep the server busy.
 pub(super) fn bystander(bench: &Bench) -> Outcome {
-    bench.sql("CREATE VIEW slow AS SELECT n AS tenant_id, pg_sleep(3)::text AS nap FROM generate_series(1, 100) n")?;
+    bench
+        .sql("CREATE VIEW slow AS SELECT n AS tenant_id, pg_sleep(3)::text AS snooze FROM generate_series(1, 100) n")?;
     let mut tools = orders_tool("orders", "orders");
-    tools += "  slow: { source: shop, description: Slow., table: slow, tenant: tenant_id, columns: [nap] }\n";
+    tools += "  slow: { source: shop, description: A snooze., table: slow, tenant: tenant_id, columns: [snooze] }\n";
     for number in 1..1_000 {
         tools += &orders_tool(&format!("orders_{number}"), "orders");
     }
@@ -71,13 +74,16 @@ fn clients(tokens: &[String], per_tenant: usize, body: &str) -> Vec<Request> {
 /// The milliseconds that each `quick` call takes, while a thread for each request in `noise` keeps sending it.
 fn watch_during(url: &str, noise: &[Request], quick: &Work) -> Outcome<Vec<f64>> {
     let done = AtomicBool::new(false);
+    let was_served = AtomicBool::new(noise.is_empty());
     let keep_sending = |request: &Request| {
         while !done.load(Ordering::Relaxed) {
-            // Refusals and timeouts are part of this load.
-            let _ = request.send(url);
+            // Refusals and timeouts are part of this load, as long as some of it is served.
+            if request.send(url).is_ok_and(|answer| answer.contains(SERVED)) {
+                was_served.store(true, Ordering::Relaxed);
+            }
         }
     };
-    scope(|threads| {
+    let waits = scope(|threads| {
         for request in noise {
             threads.spawn(|| keep_sending(request));
         }
@@ -85,7 +91,11 @@ fn watch_during(url: &str, noise: &[Request], quick: &Work) -> Outcome<Vec<f64>>
         let waits = watch(url, quick);
         done.store(true, Ordering::Relaxed);
         waits
-    })
+    })?;
+    if !was_served.into_inner() {
+        return Err("none of the neighbours' requests was served, so they were no load".into());
+    }
+    Ok(waits)
 }
 
 fn watch(url: &str, quick: &Work) -> Outcome<Vec<f64>> {

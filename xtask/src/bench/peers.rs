@@ -4,6 +4,7 @@ use xtask::Outcome;
 
 use super::{
     backends::{Bench, CUSTOMERS},
+    cpu,
     gateways::{Config, Gateway, PROXIED_TOOL, QUERY_TOOL, both_tools, declared_source, far_source, start_upstream},
     load::{BUSY, Load, Turns, in_turn},
     report::{Samples, milliseconds, table},
@@ -64,6 +65,7 @@ pub(super) fn compare(bench: &Bench) -> Outcome {
 
     bench.flush_files()?;
     let [porthole, toolbox, query] = time_starts(
+        bench,
         bench.pace.rounds * STARTS_IN_A_ROUND,
         [
             &|| Gateway::porthole(bench, &Config::new(both_tools()), &ours),
@@ -72,6 +74,7 @@ pub(super) fn compare(bench: &Bench) -> Outcome {
         ],
     )?;
     let [fastmcp, dbhub] = time_starts(
+        bench,
         bench.pace.rounds.min(SLOW_STARTS),
         [
             &|| Gateway::fastmcp("tools", [&bench.database(), &item_url], &theirs),
@@ -115,7 +118,11 @@ pub(super) fn compare(bench: &Bench) -> Outcome {
 }
 
 /// Starts the servers in turn, and leaves each running after its last start.
-fn time_starts<const N: usize>(times: u32, starts: [&dyn Fn() -> Outcome<Gateway>; N]) -> Outcome<[Contender; N]> {
+fn time_starts<const N: usize>(
+    bench: &Bench,
+    times: u32,
+    starts: [&dyn Fn() -> Outcome<Gateway>; N],
+) -> Outcome<[Contender; N]> {
     let mut contenders = Vec::new();
     // The first start is not timed, because it creates Porthole's store and fills the page cache.
     for start in starts {
@@ -124,11 +131,18 @@ fn time_starts<const N: usize>(times: u32, starts: [&dyn Fn() -> Outcome<Gateway
             ready: Samples(Vec::new()),
         });
     }
+    let mut order: Vec<usize> = (0..N).collect();
     for _ in 0..times {
-        for (start, contender) in starts.iter().zip(&mut contenders) {
-            contender.gateway = start()?;
+        for &index in &order {
+            // The last start has left a server that warms up, and backends of the one that it replaced.
+            let mut busy = Vec::from_iter(contenders.iter().map(|contender| contender.gateway.pid()));
+            busy.push(bench.postgres_pid()?);
+            cpu::wait_until_idle(&busy)?;
+            let contender = &mut contenders[index];
+            contender.gateway = starts[index]()?;
             contender.ready.0.push(milliseconds(contender.gateway.ready));
         }
+        order.reverse();
     }
     Ok(contenders.try_into().map_err(|_| "a contender is missing")?)
 }

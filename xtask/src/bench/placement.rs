@@ -1,6 +1,6 @@
 //! Measures start-up time, memory and connections with a schema or a database for each of many tenants.
 
-use std::{thread, time::Duration};
+use std::{ops::RangeInclusive, thread, time::Duration};
 
 use serde_json::json;
 use xtask::Outcome;
@@ -32,36 +32,44 @@ impl Place {
         }
     }
 
-    /// The SQL that creates a tenant's place, with its table.
-    fn create(self, tenant: usize) -> String {
-        match self {
-            Self::Schema => {
-                let notes = create_notes(&format!("tenant_{tenant}.notes"));
-                format!("CREATE SCHEMA tenant_{tenant}; {notes}")
+    /// Creates each of these tenants' places, with a note of that tenant's own.
+    fn create(self, bench: &Bench, tenants: RangeInclusive<usize>) -> Outcome {
+        for tenant in tenants {
+            let name = format!("tenant_{tenant}");
+            match self {
+                Self::Schema => {
+                    let notes = create_notes(&format!("{name}.notes"), tenant);
+                    bench.sql(&format!("CREATE SCHEMA {name}; {notes}"))?;
+                }
+                Self::Database => {
+                    bench.sql(&format!("CREATE DATABASE {name} STRATEGY file_copy"))?;
+                    bench.sql_in(&name, &[create_notes("notes", tenant)])?;
+                }
             }
-            Self::Database => format!("CREATE DATABASE tenant_{tenant} TEMPLATE blank STRATEGY file_copy"),
         }
+        Ok(())
     }
 }
 
+fn note_of(tenant: usize) -> String {
+    format!("NOTE-{tenant}.")
+}
+
 /// The table is analyzed, because tables in real use have statistics, which make the catalog larger.
-fn create_notes(table: &str) -> String {
+fn create_notes(table: &str, tenant: usize) -> String {
+    let note = note_of(tenant);
     format!(
         "CREATE TABLE {table} (id int PRIMARY KEY, body text NOT NULL); \
-         INSERT INTO {table} VALUES (1, 'NOTE-1'); ANALYZE {table}"
+         INSERT INTO {table} VALUES (1, '{note}'); ANALYZE {table}"
     )
 }
 
 pub(super) fn many_places(bench: &Bench) -> Outcome {
-    bench.sql("CREATE DATABASE blank")?;
-    bench.sql_in("blank", &[create_notes("notes")])?;
-
     table(&["Places", "Ready ms", "Peak RSS MiB", "Most connections", "Calls/s"]);
     for (place, many) in [(Place::Schema, 2_000), (Place::Database, 500)] {
-        bench.sql_in("postgres", &[place.create(1)])?;
+        place.create(bench, 1..=1)?;
         measure(bench, place, 1)?;
-        let the_rest: Vec<String> = (2..=many).map(|tenant| place.create(tenant)).collect();
-        bench.sql_in("postgres", &the_rest)?;
+        place.create(bench, 2..=many)?;
         measure(bench, place, many)?;
     }
     Ok(())
@@ -89,9 +97,9 @@ fn measure(bench: &Bench, place: Place, count: usize) -> Outcome {
     let ready = median(start_times);
 
     let gateway = Gateway::porthole(bench, &config, &work)?;
-    for request in &work.requests {
-        if !request.send(&gateway.url)?.contains(work.marker) {
-            return Err("a tenant has no rows".into());
+    for (tenant, request) in (1..).zip(&work.requests) {
+        if !request.send(&gateway.url)?.contains(&note_of(tenant)) {
+            return Err(format!("tenant {tenant} does not get its own row").into());
         }
     }
     let load = Load::new(&gateway, &work, BUSY);

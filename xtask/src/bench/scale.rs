@@ -47,7 +47,12 @@ pub(super) fn tenfold(bench: &Bench) -> Outcome {
 fn grow(bench: &Bench, name: &str, setup: fn(&Bench, usize) -> Outcome<Setup>) -> Outcome {
     let few = setup(bench, 100)?;
     let many = setup(bench, 1_000)?;
-    compare(bench, name, few.load(), many.load())
+    compare(
+        bench,
+        name,
+        few.load().pausing(&many.gateway),
+        many.load().pausing(&few.gateway),
+    )
 }
 
 fn grow_data(bench: &Bench) -> Outcome {
