@@ -145,16 +145,26 @@ impl Lines {
         lock(&self.0.state).waiting.len() <= CAPACITY
     }
 
-    /// Waits a while for the lines taken so far to reach the operating system, and says whether they did.
+    /// Waits for the lines taken so far to reach the operating system, and says whether they did. It gives up only when the
+    /// sink is at fault, since the time can also have gone to other tenants' work.
     pub(crate) async fn written(&self) -> bool {
         let batch = {
             let state = lock(&self.0.state);
             state.batches + u64::from(!state.waiting.is_empty())
         };
         let mut written = self.0.written.subscribe();
-        timeout(STALL, written.wait_for(|written| *written >= batch))
+        let began = Instant::now();
+        while timeout(RETRY, written.wait_for(|written| *written >= batch))
             .await
-            .is_ok_and(|waited| waited.is_ok())
+            .is_err()
+        {
+            // The alarm for these lines may still be waiting for its turn on a busy worker.
+            drop(Alarm(self.clone()));
+            if began.elapsed() >= STALL && self.trouble().is_some() {
+                return false;
+            }
+        }
+        true
     }
 
     pub(crate) fn dropped(&self) -> u64 {
@@ -271,5 +281,33 @@ impl Write for Lines {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, pin::pin};
+
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_line_is_written_although_its_alarm_is_stuck_on_a_busy_worker() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("audit.jsonl");
+        let lines = Lines::file(path.clone()).unwrap();
+        while !lock(&lines.0.state).asleep {
+            thread::sleep(REST);
+        }
+
+        let _stuck = lines.push_within(usize::MAX, b"a record\n").unwrap();
+        let mut written = pin!(lines.written());
+        assert_eq!(written.as_mut().now_or_never(), None);
+        // The call's own worker is busy too, for longer than a write may take.
+        thread::sleep(STALL + RETRY);
+
+        assert_eq!(timeout(5 * STALL, written).await, Ok(true));
+        assert_eq!(fs::read_to_string(path).unwrap(), "a record\n");
     }
 }
