@@ -1,7 +1,7 @@
 //! Counts the instructions and system calls of one call, in Porthole and in PostgreSQL.
 //!
-//! Unlike times, these counts hardly depend on what else the machine does. Each caller runs twice from start to end, the
-//! second time with more calls. The difference leaves out starting, logging in, warming up and stopping.
+//! Each caller runs twice from start to end, the second time with more calls. The difference leaves out starting, logging
+//! in, warming up and stopping. It includes the looks at the schema that fall into the extra time.
 
 use std::{
     collections::BTreeMap,
