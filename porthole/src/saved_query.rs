@@ -2,10 +2,10 @@
 //!
 //! Each comparison becomes a required filter, so the model still gives the values, and nothing else.
 
-use connector_core::Tool;
+use connector_core::{Tool, schema::WHOLE_NUMBER};
 use indexmap::IndexMap;
-use serde::{Deserialize, de::IgnoredAny};
-use serde_json::{Map, Value};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Number, Value, json};
 
 use crate::{
     config::{QueryTool, Span},
@@ -14,28 +14,29 @@ use crate::{
 };
 
 /// The arguments of a query tool's call.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Question {
     table: String,
     select: Vec<String>,
     filters: Vec<Comparison>,
     any_of: Vec<Comparison>,
-    related: Vec<IgnoredAny>,
-    totals: Vec<IgnoredAny>,
+    related: Vec<Value>,
+    totals: Vec<Value>,
     search: String,
     distinct: bool,
     order_by: Vec<String>,
     limit: Option<usize>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 struct Comparison {
     field: String,
     op: String,
     value: Option<String>,
-    values: Option<Vec<String>>,
+    #[serde(default)]
+    values: Vec<String>,
 }
 
 pub(crate) struct SavedQuery {
@@ -99,6 +100,11 @@ impl SavedQuery {
 }
 
 impl Question {
+    /// As the query tool takes them.
+    pub(crate) fn arguments(&self) -> Map<String, Value> {
+        json!(self).as_object().cloned().unwrap_or_default()
+    }
+
     fn obstacle(&self) -> Option<&'static str> {
         if self.select.is_empty() {
             Some("without `select`, each caller gets other columns; name the fields")
@@ -155,7 +161,7 @@ impl Narrowing {
                 return;
             }
             "is_null" | "is_not_null" => (value != "false").into(),
-            "in" | "not_in" => comparison.values.clone().unwrap_or_default().into(),
+            "in" | "not_in" => comparison.values.clone().into(),
             _ => value.into(),
         };
         let name = self
@@ -197,7 +203,25 @@ fn list_unless_empty(key: &str, items: &[String]) -> String {
 fn typed(value: &Value, schema: &Value) -> Value {
     match value {
         Value::Array(items) => items.iter().map(|item| typed(item, &schema["items"])).collect(),
-        Value::String(text) if schema["type"] != "string" => text.parse().unwrap_or_else(|_| value.clone()),
+        Value::String(text) => spelled_by(text, schema).unwrap_or_else(|| value.clone()),
         _ => value.clone(),
+    }
+}
+
+/// A query tool also takes spellings that JSON lacks, such as `.5`, `+2`, and `1` for true.
+fn spelled_by(text: &str, schema: &Value) -> Option<Value> {
+    let plain = text.trim().to_lowercase();
+    let whole = || match plain.as_str() {
+        "true" => Some(1),
+        "false" => Some(0),
+        number => number.split('.').next()?.parse::<i128>().ok(),
+    };
+    match schema["type"].as_str()? {
+        "boolean" => Some((whole()? == 1).into()),
+        "integer" => Number::from_i128(whole()?).map(Value::Number),
+        "number" => Number::from_f64(plain.parse().ok()?).map(Value::Number),
+        "string" if schema["pattern"] == WHOLE_NUMBER => Some(whole()?.to_string().into()),
+        "string" => None,
+        _ => text.parse().ok(),
     }
 }

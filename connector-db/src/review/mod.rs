@@ -4,6 +4,7 @@ mod advice;
 mod audience;
 mod data;
 mod explain;
+mod fixable;
 mod indexes;
 mod query;
 mod report;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use connector_core::{Backoff, Error, ErrorKind, Flaws, Tool, lock};
-use connector_db::{Database, Schema, Select, SetupError};
+use connector_db::{Database, Query, Schema, Select, SetupError};
 use tokio::{
     sync::watch,
     time::{Instant, sleep},
@@ -68,6 +68,10 @@ impl Loader {
     /// What its fixed tools read.
     pub(crate) fn selects(&self) -> Vec<&Select> {
         self.wanted.iter().filter_map(|wanted| wanted.read.select()).collect()
+    }
+
+    pub(crate) fn query_of(&self, tool: &str) -> Option<&Query> {
+        self.wanted.iter().find(|wanted| wanted.name == tool)?.read.query()
     }
 
     pub(crate) fn misfits(&self) -> BTreeMap<String, String> {

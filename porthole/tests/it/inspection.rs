@@ -9,6 +9,7 @@ use crate::{
 
 const TOOLS: &str = "
   query: { source: desk, query: all, scopes: [ask], timeout: 5s }
+  narrow: { source: desk, query: [conversations], limit: 5 }
   hushed: { source: desk, description: d, table: contacts, columns: [id], where: { name: ['${HUSHED}', 'O''Neil'] } }
 ";
 const INSPECTOR: &str = "1 --server --scope porthole:inspect --scope ask --scope admin";
@@ -95,6 +96,8 @@ async fn a_drafted_tool_loads_and_gives_the_query_s_rows() {
                 "order_by": ["n desc", "month"] }),
         json!({ "table": "conversations", "select": ["id", "count(messages) as count_messages"], "search": "e",
                 "filters": [{ "field": "subject", "op": "is_not_null" }, { "field": "subject", "op": "is_not_null" }] }),
+        json!({ "table": "conversations", "select": ["id"],
+                "filters": [filter("id", "<", "+3"), filter("id", ">=", "2.0"), filter("days(created_at, now)", ">", ".5")] }),
     ];
     for question in questions {
         let call = json!({ "name": "query", "arguments": question });
@@ -142,6 +145,25 @@ async fn a_query_that_no_fixed_tool_can_be_gets_the_reason() {
             .unwrap()
             .extend(more.as_object().unwrap().clone());
         let call = json!({ "name": "query", "arguments": arguments });
+        let Answer { status, text, .. } = server.api(&token, "POST /v1/agents/drafts", call).await;
+        assert!(status == 409 && text.contains(reason), "{status} {text}");
+    }
+}
+
+#[tokio::test]
+async fn no_tool_is_drafted_that_would_answer_otherwise_than_the_query_tool() {
+    let (project, server) = served().await;
+    let token = project.token(INSPECTOR);
+    let filter = json!({ "field": "id", "op": ">", "value": "abc" });
+    for (key, value, reason) in [
+        ("search", json!("dee"), "searches all of subject, contact.name"),
+        ("limit", json!(6), "limit must be from 1 to 5"),
+        ("filters", json!([filter]), "must be a whole number"),
+        ("select", json!(["contact.name"]), "no relation `contact`"),
+    ] {
+        let mut arguments = json!({ "table": "conversations", "select": ["id"] });
+        arguments[key] = value;
+        let call = json!({ "name": "narrow", "arguments": arguments });
         let Answer { status, text, .. } = server.api(&token, "POST /v1/agents/drafts", call).await;
         assert!(status == 409 && text.contains(reason), "{status} {text}");
     }

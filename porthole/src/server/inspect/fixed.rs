@@ -60,28 +60,39 @@ pub(super) async fn draft_tool(
 ) -> Result<Json<ToolDraft>, ApiError> {
     let _turn = app.reviews.take(caller.tenant(), 1).await;
     let loaded = app.loaded.load_full();
-    let (Some(config::Tool::Query(query)), Some(loader)) =
-        (loaded.config.tools.get(&call.name), loaded.loader_of(&call.name))
-    else {
-        return Err(ApiError::new(StatusCode::NOT_FOUND, "there is no such query tool"));
+    let missing = || ApiError::new(StatusCode::NOT_FOUND, "there is no such query tool");
+    let Some(config::Tool::Query(settings)) = loaded.config.tools.get(&call.name) else {
+        return Err(missing());
     };
+    let loader = loaded.loader_of(&call.name).ok_or_else(missing)?;
+    let query = loader.query_of(&call.name).ok_or_else(missing)?;
     let added = app.added_tools.iter().map(|tool| tool.name());
     let mut names = Names::besides(loaded.tools.keys().map(String::as_str).chain(added));
-    let saved = SavedQuery::of(&call.arguments, query, &mut names).map_err(none_is_the_same)?;
-    let tool = match sources::try_fixed_tool(&loaded.config, loader, &saved.name, &saved.keys).await {
-        Ok(tool) => tool,
-        Err(SetupError::Invalid(flaws)) => return Err(none_is_the_same(flaws)),
-        Err(SetupError::Unavailable(error)) => {
-            tracing::warn!(cause = error.detail(), "a drafted tool could not be tried");
-            let why = "the database cannot be reached, so the tool cannot be tried";
-            return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, why));
-        }
-    };
+    let saved = SavedQuery::of(&call.arguments, settings, &mut names).map_err(none_is_the_same)?;
+    let schema = loader.database.schema();
+    schema
+        .check_fixable(query, &caller, &call.arguments.arguments())
+        .await
+        .map_err(failed_trial)?;
+    let tool = sources::try_fixed_tool(&loaded.config, loader, &saved.name, &saved.keys)
+        .await
+        .map_err(failed_trial)?;
     Ok(Json(ToolDraft {
         arguments: saved.arguments_for(&tool),
         yaml: saved.entry(),
         name: saved.name,
     }))
+}
+
+fn failed_trial(error: SetupError) -> ApiError {
+    match error {
+        SetupError::Invalid(flaws) => none_is_the_same(flaws),
+        SetupError::Unavailable(error) => {
+            tracing::warn!(cause = error.detail(), "a drafted tool could not be tried");
+            let why = "the database cannot be reached, so the tool cannot be tried";
+            ApiError::new(StatusCode::SERVICE_UNAVAILABLE, why)
+        }
+    }
 }
 
 fn none_is_the_same(why: impl std::fmt::Display) -> ApiError {
