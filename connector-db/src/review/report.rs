@@ -45,6 +45,12 @@ impl Schema {
         report.flaws = self.source.resolver(&live).everything().err().unwrap_or_default();
         report.flaws.extend(self.flaws_of_shards(&live).await);
         self.resolve_columns(&live, &mut report.tables);
+        if !report.flaws.is_empty() {
+            for (place, table) in report.tables.iter_mut().enumerate() {
+                let bare = self.source.resolver(&live).pieces(place, &[]);
+                table.broken_rules = bare.err().unwrap_or_default();
+            }
+        }
 
         let of_tables = (0..tables.len()).filter_map(|place| warning_for_table(tables, &live, place));
         let of_selects = selects

@@ -1,6 +1,6 @@
 //! Says in words who sees what of each declared table.
 
-use connector_core::Supplied;
+use connector_core::{CallerField, Flaws, Supplied};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -45,6 +45,10 @@ pub struct TableReport {
     /// The same columns, with all that is declared of each.
     #[serde(skip)]
     pub fields: Vec<FieldReport>,
+    /// What keeps every tool from reading it, also in the tables that its rules use. Only a
+    /// [report](crate::Schema::report) knows that.
+    #[serde(skip)]
+    pub broken_rules: Flaws,
 }
 
 /// One relation, from the table that holds the reference.
@@ -121,6 +125,7 @@ fn describe(tables: &Tables, place: usize, is_public: IsPublic<'_>) -> TableRepo
         audience: Audience::of(tables, place),
         relations: table.relations.iter().map(relation).collect(),
         fields,
+        broken_rules: Flaws::default(),
     }
 }
 
@@ -180,11 +185,9 @@ fn who_sees(tables: &Tables, place: usize, table: &TableRules, is_public: IsPubl
     };
     let rule = |rule: &Rule| {
         let via = rule.via.as_deref().and_then(|relation| tables.step(place, relation));
-        let mut who: Vec<String> = rule
-            .scopes
-            .iter()
-            .map(|scope| format!("has the scope {scope}"))
-            .collect();
+        let of_table = table.scopes.iter().filter(|scope| !rule.scopes.contains(scope));
+        let scopes = of_table.chain(&rule.scopes);
+        let mut who: Vec<String> = scopes.map(|scope| format!("has the scope {scope}")).collect();
         who.extend([via, to_guarded_parent].into_iter().flatten().map(sees));
         who.dedup();
         let who = if who.is_empty() {
@@ -227,11 +230,20 @@ fn condition_in_words(column: &str, condition: &Condition, is_public: IsPublic<'
         Supplied::Constant(Value::Bool(truth)) if matches!(operator, Operator::IsNull | Operator::IsNotNull) => {
             return null(is_negative == *truth);
         }
+        Supplied::Caller(CallerField::Claim(name)) => format!("the caller's claim {name}"),
         Supplied::Caller(field) => format!("the caller's {field}"),
         Supplied::Constant(plain) if may_show(plain) => plain.to_string(),
-        Supplied::Constant(list @ Value::Array(items)) if items.iter().all(may_show) => format!("one of {list}"),
-        Supplied::Constant(Value::Array(_)) => "one of a fixed list".into(),
+        Supplied::Constant(list @ Value::Array(items)) if items.iter().all(may_show) => list.to_string(),
+        Supplied::Constant(Value::Array(_)) => "a fixed list".into(),
         Supplied::Constant(_) => "a fixed value".into(),
     };
-    format!("{column} {} {value}", operator.as_str())
+    let is_list = matches!(condition.value, Supplied::Constant(Value::Array(_)));
+    let verb = match operator {
+        Operator::In => "is one of",
+        Operator::NotIn => "is none of",
+        Operator::Equal if is_list => "is one of",
+        Operator::NotEqual if is_list => "is none of",
+        other => other.as_str(),
+    };
+    format!("{column} {verb} {value}")
 }

@@ -1,7 +1,7 @@
 //! What a reviewer is told of who sees a table, held against the rows that callers get.
 
 use connector_core::CallerField;
-use connector_db::{Field, Query, Relation, Rule, TableReport, TableRules, Tables, Tenant};
+use connector_db::{Condition, Field, Operator, Query, Relation, Rule, TableReport, TableRules, Tables, Tenant};
 use serde_json::json;
 
 use crate::{
@@ -162,6 +162,18 @@ fn the_words_name_what_a_table_takes_on_from_its_parent() {
     assert_eq!(
         children_of(by_column(), shared_if_null, to_parent()).visible,
         ["anyone of each tenant that has the row"]
+    );
+}
+
+#[test]
+fn the_words_name_a_table_s_own_scopes_and_spell_out_lists_and_claims() {
+    let rule = Rule::new()
+        .condition("kind", Condition::new(Operator::NotIn, json!([8, 9])))
+        .condition("owner", CallerField::Claim("team".into()));
+    let children = TableRules::new("tenant").scope("billing").visible(rule);
+    assert_eq!(
+        children_of(TableRules::new("tenant"), children, to_parent()).visible,
+        ["whoever has the scope billing, where kind is none of [8,9] and owner = the caller's claim team"]
     );
 }
 

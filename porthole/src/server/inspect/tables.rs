@@ -176,7 +176,7 @@ async fn source(config: &Config, name: &str, loader: &Loader) -> DatabaseSource 
         }
     }
     for flaw in review.flaws {
-        match source.tables.iter_mut().find(|table| table.has(&flaw)) {
+        match source.tables.iter_mut().find(|table| is_within(&flaw, &table.name)) {
             Some(table) => table.errors.push(flaw.to_string()),
             None => source.errors.push(flaw.to_string()),
         }
@@ -196,11 +196,9 @@ fn tools_with_own_table(config: &Config, source: &str) -> Vec<String> {
     tools.map(|(name, _)| name.clone()).collect()
 }
 
-impl DeclaredTable {
-    /// Whether a flaw's key is this table's or one below it.
-    fn has(&self, flaw: &Flaw) -> bool {
-        format!("{}.", flaw.path()).starts_with(&format!("tables.{}.", self.name))
-    }
+/// Whether a flaw's key is this table's or one below it.
+fn is_within(flaw: &Flaw, table: &str) -> bool {
+    format!("{}.", flaw.path()).starts_with(&format!("tables.{table}."))
 }
 
 impl From<TableReport> for DeclaredTable {
@@ -212,6 +210,11 @@ impl From<TableReport> for DeclaredTable {
             Tenant::Placed => (WayKind::Placed, String::new()),
             _ => (WayKind::Shared, String::new()),
         };
+        let broken = report.broken_rules.into_iter();
+        let errors = broken
+            .filter(|flaw| !is_within(flaw, &report.name))
+            .map(|flaw| format!("no tool can read it, since its rules use another table's, which do not fit:\n{flaw}"))
+            .collect();
         Self {
             name: report.name,
             table: report.table,
@@ -231,7 +234,7 @@ impl From<TableReport> for DeclaredTable {
             columns: report.fields.into_iter().map(Into::into).collect(),
             relations: report.relations.into_iter().map(Into::into).collect(),
             warnings: Vec::new(),
-            errors: Vec::new(),
+            errors,
         }
     }
 }
