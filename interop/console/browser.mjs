@@ -88,6 +88,34 @@ export function on(page) {
   };
 }
 
+/** Keeps the page's next request of this kind on its way, until the function that this gives is called. */
+export async function holdBack(page, method, url) {
+  const [arrived, released] = [Promise.withResolvers(), Promise.withResolvers()];
+  const hold = async (route) => {
+    if (route.request().method() !== method) return route.continue();
+    arrived.resolve();
+    await released.promise;
+    await route.continue();
+  };
+  await page.route(url, hold);
+  return async () => {
+    await arrived.promise;
+    const answered = page.waitForResponse(
+      (response) => response.request().method() === method && url.test(response.url()),
+    );
+    released.resolve();
+    await answered;
+  };
+}
+
+/** Whether the top of an element is on screen, and not scrolled out of what holds it. */
+export function isInView(locator) {
+  return locator.evaluate((element) => {
+    const { left, top } = element.getBoundingClientRect();
+    return element.contains(element.ownerDocument.elementFromPoint(left + 12, top + 12));
+  });
+}
+
 /** Presses Tab until `locator` has the focus, which shows that the keyboard reaches it. */
 export async function tabTo(locator) {
   await locator.waitFor();

@@ -1,7 +1,7 @@
 // The catalog's screens lose no connector, restore no approval, and say how things stand.
 import assert from "node:assert/strict";
 
-import { browse, focused, inspect, on, tabTo } from "./browser.mjs";
+import { browse, focused, holdBack, inspect, on, tabTo } from "./browser.mjs";
 import { settings, startPorthole, write } from "./server.mjs";
 import { BEARER, startUpstream } from "./upstream.mjs";
 
@@ -57,6 +57,10 @@ await browse([porthole.origin, upstream.origin], async (page) => {
   await anOldEditDoesNotReplaceANewConnector();
   await anOvertakenChoiceIsDropped();
   await aTickThatIsNotSavedIsNamed();
+  await aSavedChoiceDoesNotComeBack();
+  await aSaveWithoutAnAnswerDoesNotComeBack();
+  await aFailedSaveIsToldOnAnyScreen();
+  await slowWorkHoldsUpNoOtherButton();
   await nothingTypedPassesToAnotherConnector();
   await aBuiltInTakesInputsAndTheTenantsOwnClient();
 
@@ -217,6 +221,7 @@ await browse([porthole.origin, upstream.origin], async (page) => {
     await button("Review tools: All of acme").click();
     await shows("Finds and mails pages.");
     assert(!(await field("search").isChecked()), "a tick passed to another definition");
+    await shows("Your unsaved choice for search was dropped, since the tool now has another definition");
     await field("search").check();
     await save();
   }
@@ -249,7 +254,19 @@ await browse([porthole.origin, upstream.origin], async (page) => {
     }
     // The form was open for the first connection, and those of others do not close it.
     await shows("Connect another");
+    await field("erase").check();
+    await field("Find a subject by their whole id").fill("nobody");
+    await shows("That subject has no connection.");
+    await page.getByRole("checkbox", { name: "erase", checked: true }).uncheck();
+    assert.equal(await page.getByText("Not connected").count(), 0);
+    await field("Find a subject by their whole id").fill("");
+
+    await field("Subject").fill("user 3");
+    await connect(BEARER);
+    await alert("user 3 is already connected");
     await field("Subject").fill("newest");
+    await page.reload();
+    assert.deepEqual([await field("Token").inputValue(), await field("Subject").inputValue()], ["", "newest"]);
     await connect(BEARER);
     await standing("newest", "connected");
     await button("Show more").click();
@@ -341,6 +358,69 @@ await browse([porthole.origin, upstream.origin], async (page) => {
     await shows("The approvals are saved without your choice for erase");
     upstream.isDown = false;
     await button("Review tools: All of acme").click();
+  }
+
+  async function aSavedChoiceDoesNotComeBack() {
+    await field("erase").check();
+    const release = await holdBack(page, "PUT", /custom_wiki\/tools$/);
+    await button("Save approvals").click();
+    await nav("Calls");
+    await release();
+    assert.deepEqual(await approved("custom_wiki"), ["erase", "search"]);
+    await approveElsewhere("search");
+    await open("Wiki");
+    await standing("All of acme", "connected");
+    assert(!(await field("erase").isChecked()), "a withdrawn approval is ticked again");
+  }
+
+  async function aSaveWithoutAnAnswerDoesNotComeBack() {
+    await field("erase").check();
+    const url = /custom_wiki\/tools$/;
+    const loseAnswer = async (route) => {
+      if (route.request().method() !== "PUT") return route.continue();
+      await route.fetch();
+      await approveElsewhere("search");
+      await route.abort();
+    };
+    await page.route(url, loseAnswer);
+    await button("Save approvals").click();
+    await shows("Your unsaved choice for erase was dropped, since no answer came");
+    await page.unroute(url, loseAnswer);
+    assert(!(await field("erase").isChecked()), "a withdrawn approval is ticked again");
+  }
+
+  async function aFailedSaveIsToldOnAnyScreen() {
+    await field("erase").check();
+    const release = await holdBack(page, "PUT", /custom_wiki\/tools$/);
+    await button("Save approvals").click();
+    await open("Store 1");
+    upstream.tools[1].description += " And more.";
+    await release();
+    const told = /^Saving the approvals of Wiki, as acme \(server\), did not succeed.\s+erase: /;
+    await alert(told);
+    assert.equal(await page.locator("main").getByRole("alert").count(), 0);
+    await actAs("globex");
+    await nav("Calls");
+    await alert(told);
+    await actAs("acme");
+    await open("Wiki");
+    await page
+      .locator("main")
+      .getByRole("alert")
+      .getByText(/^erase: /)
+      .waitFor();
+    await loses(told);
+  }
+
+  async function slowWorkHoldsUpNoOtherButton() {
+    const credentials = { token: BEARER };
+    await api("connections", { connector_id: "custom_wiki", scheme: "bearer", subject: "bob", credentials });
+    await standing("All of acme", "connected");
+    const release = await holdBack(page, "GET", /connections\/[^/]+\/tools$/);
+    await button("Review tools: All of acme").click();
+    await button("Disconnect: bob").click();
+    await button("Disconnect: bob").waitFor({ state: "detached" });
+    await release();
   }
 
   async function nothingTypedPassesToAnotherConnector() {

@@ -18,7 +18,7 @@ sources:
       sales:
         tenant: tenant
         visible: [{ scope: admin }, { where: { seller: { caller: subject } } }]
-        columns: [id, seller, kind, state, total, day]
+        columns: [id, seller, kind, state, total, day, tax: { is: total / 5, scopes: [admin] }]
 tools:
   query: { source: shop, query: all }
   describe: { source: shop, describe: query }
@@ -53,5 +53,12 @@ await browse([porthole.origin], async (page) => {
   await admin.getByText("Only 6 of 8 rows are drawn").waitFor();
   assert.deepEqual(await admin.locator(".key").allTextContents(), ["c", "d", "e", "f", "g", "z"]);
   assert.deepEqual(await ann.locator(".key.series-5").allTextContents(), ["z"]);
+
+  // A call that fails says nothing of its caller's rows.
+  await field("Field 1").selectOption("tax");
+  await button("Compare").click();
+  await ann.getByRole("alert").waitFor();
+  assert.equal(await admin.getByRole("status").innerText(), "8 rows");
+  assert.equal(await admin.locator(".marked").count(), 0);
 });
 await porthole.stop();

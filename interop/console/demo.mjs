@@ -11,7 +11,7 @@ await browse([new URL(link).origin], async (page) => {
   await page.goto(link);
   await button("Run").waitFor();
   assert.equal(page.url(), address);
-  const tenants = ["acme", "globex", "initech"].map((tenant) => `${tenant} / admin porthole:inspect (server)`);
+  const tenants = ["acme", "globex", "initech"].map((tenant) => `${tenant} [admin porthole:inspect] (server)`);
   assert.deepEqual(await page.getByLabel("Acting as").locator("option").allTextContents(), [
     ...tenants,
     "acme / user-1 (agent)",

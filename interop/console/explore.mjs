@@ -64,7 +64,7 @@ await browse([porthole.origin], async (page) => {
   await page.goto(`${porthole.base}/console#token=${engineer}&token=${agent}`);
   await nav("Explore");
   const [first, second] = await field("Acting as").locator("option").allTextContents();
-  assert.match(first, /^acme \/ ops \/ .*admin.* \(server, from 127.0.0.1/);
+  assert.match(first, /^acme \/ ops \[.*admin.*\] \(server, from 127.0.0.1/);
   assert.match(second, /^ann \(agent, from 127.0.0.1/);
 
   await aPeriodGetsALineByKeyboardAlone();
@@ -182,7 +182,9 @@ await browse([porthole.origin], async (page) => {
       .evaluateAll((all) => all.map((one) => one.getBoundingClientRect().width));
     assert(Math.abs(dee / eve - 2047.5 / 697.5) < 0.05, `${dee} ${eve}`);
     await inspect(page, "bars");
+    await region("SQL").waitFor();
     await field("Most rows").fill("1");
+    await region("SQL").waitFor({ state: "detached" });
     await button("Run").click();
     await shows("Only 1 of over 1 rows are drawn");
   }

@@ -1,7 +1,7 @@
 // The Tables screen, on a help desk and on 150 tables.
 import assert from "node:assert/strict";
 
-import { browse, focused, inspect, on, tabTo } from "./browser.mjs";
+import { browse, focused, holdBack, inspect, isInView, on, tabTo } from "./browser.mjs";
 import { sqlite, startPorthole } from "./server.mjs";
 
 const ODD = "<img src=x onerror=alert(1)>";
@@ -45,7 +45,7 @@ sources:
         columns: [id]
         relations:
           contact: { through: contact_id, table: contacts }
-          plan: { through: plan_id, table: plans }
+          plan: { through: plan_id, table: plans, reverse: uses, hidden: true, when: { deleted_at: null } }
       messages:
         tenant: { via: conversation }
         where: { body: { op: "!=", value: "\${HIDDEN_STATE}" } }
@@ -99,6 +99,7 @@ await browse([porthole.origin], async (page) => {
   // By keyboard alone.
   await tabTo(table("conversations"));
   await page.keyboard.press("ArrowDown");
+  assert.equal(await table("messages").evaluate((one) => globalThis.getComputedStyle(one).outlineStyle), "solid");
   await page.keyboard.press("Enter");
   await focused(page.getByRole("heading", { name: "messages" }));
   assert.deepEqual(await diagram.locator(".way.chosen").allTextContents(), ["account_id", "conversation"]);
@@ -115,6 +116,9 @@ await browse([porthole.origin], async (page) => {
   await shows("anyone of the tenant, where assignee_id = the caller's subject");
   await inspect(page, "tables");
 
+  await table("plans").click();
+  await shows("uses are many of conversations, when deleted_at is null rules only");
+
   // The warnings are those of `check`.
   await table("notes").click();
   const [warning] = JSON.parse(porthole.run("check --json")).warnings.filter((text) =>
@@ -126,16 +130,26 @@ await browse([porthole.origin], async (page) => {
   assert.match(await region("Rules").innerText(), /id integer\s+email text needs pii/);
 
   // It follows the config and the schema.
+  const release = await holdBack(page, "GET", /agents\/tables$/);
   porthole.edit((config) =>
     config.replace("notes: { tenant: account_id,", "notes: { tenant: account_id, scopes: [notes],"),
   );
+  await shows("What is below is from before");
+  await release();
   await table("notes, scoped").waitFor();
+  await loses("What is below is from before");
   desk.exec("ALTER TABLE contacts DROP COLUMN email");
   await shows("These tools are withheld, since their database is down or they do not fit it: mail.");
   await table("contacts, has errors").waitFor();
   await region("Rules").getByText("contacts has no column email").waitFor();
   desk.exec("ALTER TABLE contacts ADD COLUMN email TEXT");
   await loses("These tools are withheld");
+
+  // A table goes with its parent's rules.
+  desk.exec("ALTER TABLE conversations RENAME COLUMN assignee_id TO owner_id");
+  await table("messages, per-user, has errors").click();
+  await region("Rules").getByText("no tool can read it").waitFor();
+  desk.exec("ALTER TABLE conversations RENAME COLUMN owner_id TO assignee_id");
 
   await field("Source").selectOption("big");
   await shows("150 tables");
@@ -149,6 +163,11 @@ await browse([porthole.origin], async (page) => {
   await button("Show all").click();
   await table("t100").click();
   assert.deepEqual(await tables(), ["t99", "t100", "t101"]);
+  // With a search the diagram stays long, and a link scrolls it to its table.
+  await field("Search tables and columns").fill("t");
+  await region("Rules").getByRole("button", { name: "t101" }).click();
+  await focused(page.getByRole("heading", { name: "t101" }));
+  assert(await isInView(table("t101")));
 
   for (const other of ["2 ", "3 "]) {
     await actAs(other);

@@ -262,10 +262,10 @@ async function actAsOthers() {
   await shows("No calls yet");
   await nav("Tokens");
   await inspect(page, "tokens");
-  await button("Use acme / zoë / audit (agent)").click();
-  await button("Forget acme / zoë / audit (agent)").click();
+  await button("Use acme / zoë [audit] (agent)").click();
+  await button("Forget acme / zoë [audit] (agent)").click();
   await button("Use globex (server)").click();
-  const held = ["acme / billing porthole:inspect (server)", "globex (server)"];
+  const held = ["acme [billing porthole:inspect] (server)", "globex (server)"];
   assert.deepEqual(await field("Acting as").locator("option").allTextContents(), held);
   assert.equal(await field("Acting as").locator(":checked").textContent(), held[1]);
 }

@@ -1,7 +1,7 @@
 // Nothing on screen is stale or untrue: tokens, the config, results and forms.
 import assert from "node:assert/strict";
 
-import { browse, inspect, on, rows } from "./browser.mjs";
+import { browse, holdBack, inspect, on, rows } from "./browser.mjs";
 import { listen, sqlite, startPorthole } from "./server.mjs";
 
 const database = sqlite("shop.db");
@@ -15,6 +15,8 @@ const LONG = "A long remark that has to wrap. ".repeat(40);
 const ANSWERS = {
   "/paged": '{"items":[{"id":1}],"page":1,"has_more":true,"next_cursor":"two"}',
   "/paged?cursor=two": '{"items":[{"id":2}],"included":[{"name":"rope"}],"page":2,"has_more":false}',
+  "/cut": '{"items":[{"id":1}],"has_more":true,"next_cursor":"gone"}',
+  "/record": '{"id":1,"tags":[]}',
   "/wide": `[{"name":"n","2025":1,"2024":2,"a":"a","b":"b","c":"c","d":"d","e":"e","remark":"${LONG}"}]`,
 };
 const api = await listen((request, response) => {
@@ -39,6 +41,8 @@ tools:
     order_by: [total desc]
   spent: { source: shop, description: Spending., table: orders, tenant: shop, totals: { amount: sum(total) } }
   paged: { source: api, description: Two pages., path: /paged, tenant: shared, params: { cursor: { type: string } } }
+  cut: { source: api, description: No second page., path: /cut, tenant: shared, params: { cursor: { type: string } } }
+  record: { source: api, description: One record., path: /record, tenant: shared }
   wide: { source: api, description: Nine columns., path: /wide, tenant: shared }
   broken: { source: api, description: Always fails., path: /broken, tenant: shared }
 `);
@@ -59,11 +63,15 @@ await browse([porthole.origin], async (page) => {
   await everyListOfEveryPageIsShown();
   await aWideTableIsReadableAndInOrder();
   await aFailureNamesItsToolAndRequest();
+  await aRunsNoticesEndWithIt();
+  await oneTokensCallHoldsUpNoOthers();
   await thePageFollowsTheConfig();
   await aCutLinkReplacesNothing();
   await aRevokedTokenLosesItsData();
   await anExpiredTokenLosesItsData();
+  await aScopeIsNotTakenForASubject();
   await aNoticeEndsWithItsCause();
+  await whatIsTypedOutlastsARefusedToken();
 
   async function theSqlIsThatOfTheCall() {
     await button("orders").click();
@@ -87,12 +95,20 @@ await browse([porthole.origin], async (page) => {
 
   async function nothingTypedIsLost() {
     await field("limit").fill("many");
+    await button("Run").click();
+    await alert("limit: must be a whole number");
+    await field("limit").fill("1");
+    await loses("must be a whole number");
+    await field("limit").fill("many");
     await field("Edit as JSON").check();
     assert.deepEqual(JSON.parse(await field("Arguments as JSON").inputValue()), { on: "2026-02-01", limit: "many" });
     await field("Arguments as JSON").fill('{"on": "2026-01", "other": 1}');
     await field("Edit as JSON").click();
     await alert("No field can hold what the JSON has for other");
     assert(await field("Edit as JSON").isChecked());
+    await field("Arguments as JSON").fill(JSON.stringify({ on: "2026\n-02" }));
+    await field("Edit as JSON").click();
+    await alert("No field can hold what the JSON has for on");
     await field("Arguments as JSON").fill('{"on": "2026-02", "limit": 4}');
     await loses("No field can hold");
     await field("Edit as JSON").uncheck();
@@ -139,6 +155,25 @@ await browse([porthole.origin], async (page) => {
     const id = await page.getByRole("alert").locator("code").innerText();
     const { items } = await porthole.request(acme, "v1/agents/calls");
     assert.deepEqual([items[0].tool, items[0].request_id], ["broken", id]);
+  }
+
+  async function aRunsNoticesEndWithIt() {
+    await run("cut");
+    await button("Next page").click();
+    await alert("cut failed");
+    await run("record");
+    await rows(page, "Done");
+    assert.equal(await page.getByRole("alert").count(), 0);
+  }
+
+  async function oneTokensCallHoldsUpNoOthers() {
+    const release = await holdBack(page, "POST", /inspections$/);
+    await run("spent");
+    await actAs("globex");
+    await button("Run").click();
+    assert.deepEqual(await rows(page, "1 row"), [["60"]]);
+    await release();
+    await actAs("acme");
   }
 
   async function thePageFollowsTheConfig() {
@@ -212,6 +247,28 @@ await browse([porthole.origin], async (page) => {
     await rows(page, "1 row");
     await alert(/This token is refused.*expired/);
     assert.equal(await page.getByRole("cell").count(), 0);
+  }
+
+  async function aScopeIsNotTakenForASubject() {
+    const [one, other] = ["initech --scope admin", "initech --subject admin"].map(porthole.token);
+    await page.goto(`${address}#token=${one}&token=${other}`);
+    await field("Acting as").getByText("initech / admin").waitFor({ state: "attached" });
+    assert.deepEqual((await held()).slice(-2), ["initech [admin] (agent)", "initech / admin (agent)"]);
+  }
+
+  async function whatIsTypedOutlastsARefusedToken() {
+    await actAs("acme [");
+    await button("orders").click();
+    await field("id").fill("7");
+    await nav("Tokens");
+    const last = "Forget globex (server)";
+    const names = await page
+      .getByRole("button", { name: "Forget" })
+      .evaluateAll((all) => all.map((one) => one.ariaLabel));
+    for (const name of [...names.filter((one) => one !== last), last]) await button(name).click();
+    await field("Token").fill(acme);
+    await button("Use this token").click();
+    assert.equal(await field("id").inputValue(), "7");
   }
 
   async function aNoticeEndsWithItsCause() {

@@ -1,7 +1,7 @@
 // The frame around the screens, what it says on all of them, and which screen an address stands for.
 import { h } from "./parts/dom.js";
 import { select } from "./parts/fields.js";
-import { empty, failure, heading, noticeAt, shell, waiting, warning } from "./parts/widgets.js";
+import { empty, failure, heading, noticeAt, shell, smallButton, waiting, warning } from "./parts/widgets.js";
 import { callsScreen } from "./screens/calls.js";
 import { connectorScreen } from "./screens/catalog/connector.js";
 import { addScreen, editScreen } from "./screens/catalog/custom.js";
@@ -75,7 +75,18 @@ function news(session) {
         h("a", { href: "#/tables" }, "See why"),
       ),
     noticeAt("page"),
+    failedElsewhere(),
   ];
+}
+
+/** The changes that failed after the user had left their screen. Call this after drawing the screen. */
+function failedElsewhere() {
+  return [...state.notices].map(([key, { error, unseen }]) => {
+    if (!unseen) return undefined;
+    const { message, requestId } = /** @type {any} */ (error);
+    const words = `${unseen.change}, as ${label(unseen.session)}, did not succeed.\n${message}`;
+    return failure({ message: words, requestId }, smallButton("Dismiss", { onClick: () => state.notices.delete(key) }));
+  });
 }
 
 /**

@@ -4,7 +4,7 @@ import { keepingFocus } from "./parts/dom.js";
 import { isSupported } from "./parts/json.js";
 import { failure } from "./parts/widgets.js";
 import * as consent from "./screens/catalog/consent.js";
-import { dropEnded, noticeOf, notify } from "./state/notices.js";
+import { dropEnded, dropSeen, noticeOf, notify } from "./state/notices.js";
 import { INTERVAL, dropUnshown, reloadDue } from "./state/resources.js";
 import { admit, checkAll, hold, restore } from "./state/sessions.js";
 import { drawWith, focusOn, redraw, state } from "./state/store.js";
@@ -30,6 +30,8 @@ function draw() {
   dropEnded();
   keepingFocus(() => render(frame(), document.body));
   dropUnshown();
+  if (state.revealed) document.querySelector(state.revealed)?.scrollIntoView({ block: "nearest" });
+  state.revealed = undefined;
   const wanted = state.focus && document.querySelector(state.focus);
   if (wanted instanceof HTMLElement) {
     state.focus = undefined;
@@ -49,7 +51,7 @@ async function arrive() {
   const query = new URLSearchParams(location.search);
   const tokens = new URLSearchParams(location.hash.slice(1)).getAll("token");
   history.replaceState(null, "", location.pathname + (tokens.length > 0 ? "" : location.hash));
-  state.notices.clear();
+  dropSeen();
   if (tokens.length > 0) await holdFromLink(tokens);
   if (query.has("connection_id")) notify("page", await consent.finish(query).catch(noticeOf));
 }

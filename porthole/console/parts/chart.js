@@ -11,6 +11,8 @@ import { isNumeral, spell } from "./json.js";
 
 const MAX_BARS = 30;
 const MAX_LINES = 6;
+/** The most characters of a category's name. */
+const MAX_NAME = 60;
 /** How much of the width a period's label takes. */
 const LABEL_ROOM = 0.3;
 const DAY = 86_400_000;
@@ -65,6 +67,16 @@ export function charts({ groups, totals }, contents, others) {
   return h("div", { class: "charts" }, figures);
 }
 
+/**
+ * As in a table, a null is set apart from the text `null`.
+ * @param {unknown} value
+ */
+function nameView(value) {
+  if (value === null) return h("i", {}, "null");
+  const characters = [...spell(value)];
+  return characters.length > MAX_NAME ? `${characters.slice(0, MAX_NAME).join("")}…` : spell(value);
+}
+
 /** @param {unknown} value */
 function numberOf(value) {
   return value != null && isNumeral(spell(value)) ? Number(spell(value)) : NaN;
@@ -100,14 +112,18 @@ function bars(rows, sides, total, keys, { low, high }) {
     const value = numberOf(row[total]);
     const style = { marginLeft: percent(Math.min(value, 0) - low), width: percent(Math.abs(value)) };
     return [
-      h("span", { class: "name" }, keys.map((key) => spell(row[key])).join(", ")),
+      h(
+        "span",
+        { class: "name" },
+        keys.map((key, index) => [index > 0 && ", ", nameView(row[key])]),
+      ),
       h("span", {}, h("span", { class: "bar", style })),
       h("span", { class: "number" }, spell(row[total])),
     ];
   });
   // If each side's names and numbers took the room that they need, equal values would get unequal bars.
   const digits = sides.flat().reduce((most, row) => Math.max(most, spell(row[total]).length), 0);
-  const style = sides.length > 1 ? { gridTemplateColumns: `30% 1fr min(${digits}ch, 40%)` } : {};
+  const style = sides.length > 1 ? { gridTemplateColumns: `40% 1fr min(${digits}ch, 40%)` } : {};
   return { picture: h("div", { class: "bars", style }, shown), count: shown.length };
 }
 
@@ -131,10 +147,10 @@ function lines(rows, sides, total, time, keys, { low, high, ticks }) {
   const y = (/** @type {number} */ value) => BOTTOM - ((BOTTOM - TOP) * (value - low)) / (high - low);
 
   const category = keys.find((key) => key !== time.key);
-  const nameOf = (/** @type {Row} */ row) => (category ? spell(row[category]) : "");
+  const nameOf = (/** @type {Row} */ row) => (category ? JSON.stringify(row[category]) : "");
   // A category has the same colour on both sides of a comparison.
   const names = largest(sides, nameOf, total).sort();
-  const series = names.map((name) => ({ name, points: inOrder(rows).filter((row) => nameOf(row) === name) }));
+  const series = names.map((name) => ({ points: inOrder(rows).filter((row) => nameOf(row) === name) }));
   const drawn = series.map(({ points }, index) => {
     const marks = points.map((row, place) => {
       const last = points[place - 1];
@@ -162,7 +178,9 @@ function lines(rows, sides, total, time, keys, { low, high, ticks }) {
   });
   const legend =
     category &&
-    series.map(({ name, points }, index) => points.length > 0 && h("span", { class: `key series-${index}` }, name));
+    series.map(
+      ({ points: [first] }, index) => first && h("span", { class: `key series-${index}` }, nameView(first[category])),
+    );
   const picture = [
     h("svg", { class: "lines", height: BOTTOM + 26 }, grid, labels, drawn),
     h("div", { class: "actions" }, legend),

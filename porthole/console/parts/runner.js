@@ -1,8 +1,8 @@
 // Runs a form's call as the current token, or as two tokens side by side, and shows what came of it.
 import { readNextPage, runOf, start } from "../state/runs.js";
 import { usable } from "../state/sessions.js";
-import { draft, focusOn } from "../state/store.js";
-import { label } from "../state/token.js";
+import { draft, focusOn, reveal } from "../state/store.js";
+import { identity, label } from "../state/token.js";
 import { compared, contentsOf, contentsView, rowsIn } from "./answer.js";
 import { charts } from "./chart.js";
 import { h } from "./dom.js";
@@ -34,14 +34,18 @@ import { counted, doing, empty, failure, listing, noticeAt, smallButton, waiting
 export function runForm({ session, key, call, plot }, name, fields, more) {
   const others = usable().filter((other) => other !== session);
   const choice = draft(["compare"], { with: "" });
-  const other = others.find((one) => label(one) === choice.with) ?? others[0];
+  const other = others.find((one) => identity(one) === choice.with) ?? others[0];
   const run = async (/** @type {SubmitEvent} */ event) => {
     const isComparing = event.submitter?.id === "compare";
     session.runs.delete(key);
-    await start(isComparing ? [session, other] : [session], key, call(), plot);
+    reveal("#result");
+    const error = mistakeIn(call);
+    if (error) return { error, holds: () => mistakeIn(call)?.message === error.message };
+    return start(isComparing ? [session, other] : [session], key, call(), plot);
   };
-  const options = others.map((one) => ({ value: label(one) }));
-  const picker = other && select(label(other), options, (name) => (choice.with = name), { id: "compare-with" });
+  const options = others.map((one, index) => ({ value: String(index), label: label(one) }));
+  const choose = (/** @type {string} */ index) => (choice.with = identity(others[Number(index)]));
+  const picker = other && select(String(others.indexOf(other)), options, choose, { id: "compare-with" });
   const comparing = other
     ? h(
         "div",
@@ -58,16 +62,16 @@ export function runForm({ session, key, call, plot }, name, fields, more) {
 /** @param {Runner} runner */
 export function runResult(runner) {
   const shown = noticeAt(runner.key) ?? resultOf(runner, runOf(runner.session, runner.key));
-  return h("section", { class: "stack", "aria-label": "Result" }, shown);
+  return h("section", { class: "stack", id: "result", "aria-label": "Result" }, shown);
 }
 
 /**
- * The SQL of each page, for each side that may inspect.
+ * The SQL of each page, for each side that may inspect. It goes once the form says another call.
  * @param {Runner} runner
  */
-export function runSql({ session, key }) {
-  const run = runOf(session, key);
-  const sides = run?.ranAt ? run.sides : [];
+export function runSql(runner) {
+  const run = runOf(runner.session, runner.key);
+  const sides = run?.ranAt && isSameCall(runner, run) ? run.sides : [];
   return sides.map((side) => {
     const statements = side.pages.flatMap(({ sql }) => sql ?? []);
     const name = sides.length > 1 ? `SQL of ${label(side.session)}` : "SQL";
@@ -86,7 +90,13 @@ function resultOf(runner, run) {
   }
   if (!run.ranAt) return waiting("Running…");
   const all = run.sides.map(({ pages }) => contentsOf(pages));
-  const sides = run.sides.map((side, index) => sideView(run, side, all[index], all[1 - index]));
+  const sides = run.sides.map((side, index) => {
+    // A failure says nothing of what the other side would get.
+    const others = run.sides[1 - index]?.pages[0].isError ? undefined : all[1 - index];
+    const name = run.sides.length > 1 ? label(side.session) : undefined;
+    const answer = h("div", { class: "stack" }, sideView(run, side, all[index], others));
+    return h("section", { "aria-label": name }, name && h("h2", {}, name), answer);
+  });
   return [
     !isSameCall(runner, run) && warning("The form has changed since this ran. Run it again to see its answer."),
     h("div", { class: sides.length > 1 ? "sides" : undefined }, sides),
@@ -98,10 +108,19 @@ function resultOf(runner, run) {
  * @param {Run} run
  */
 function isSameCall({ call }, run) {
+  return !mistakeIn(call) && JSON.stringify(call()) === JSON.stringify(run.call);
+}
+
+/**
+ * Why the form cannot be read, if it cannot.
+ * @param {Runner["call"]} call
+ */
+function mistakeIn(call) {
   try {
-    return JSON.stringify(call()) === JSON.stringify(run.call);
-  } catch {
-    return false;
+    call();
+    return undefined;
+  } catch (error) {
+    return /** @type {Error} */ (error);
   }
 }
 
@@ -113,25 +132,19 @@ function isSameCall({ call }, run) {
  */
 function sideView(run, side, contents, others) {
   const [first] = side.pages;
-  const title = others && h("h2", { title: label(side.session) }, label(side.session));
-  const attributes = { class: "stack", "aria-label": others && label(side.session) };
   if (first.isError) {
-    const error = { message: `${run.call.name} failed: ${first.texts[0]}`, requestId: first.requestId };
-    return h("section", attributes, title, failure(error));
+    return failure({ message: `${run.call.name} failed: ${first.texts[0]}`, requestId: first.requestId });
   }
-  const place = `next page ${run.sides.indexOf(side)}`;
+  const place = `next page ${run.ranAt?.getTime()} ${run.sides.indexOf(side)}`;
   const note = side.pages.at(-1)?.texts[1];
   const exact = h("pre", {}, side.pages.flatMap(({ texts }) => texts).join("\n\n"));
-  return h(
-    "section",
-    attributes,
-    title,
+  return [
     run.plot && charts(run.plot, contents, others),
     rowsCard(run, side, contents, others, place),
     noticeAt(place),
     note && h("p", { class: "prose" }, note),
     h("details", {}, h("summary", {}, "As the agent gets it"), exact),
-  );
+  ];
 }
 
 /**
@@ -144,7 +157,9 @@ function sideView(run, side, contents, others) {
 function rowsCard(run, side, contents, others, place) {
   const rows = rowsIn(contents);
   const comparison = others && compared(contents, others);
-  let status = contents.lists.size > 0 ? counted(rows.length, "row") : "Done";
+  // One record with an empty list in it is not "0 rows".
+  const isRows = rows.length > 0 || contents.rest.every((text) => text === "");
+  let status = isRows ? counted(rows.length, "row") : "Done";
   if (contents.hasMore) status += ", and there are more";
   if (comparison && rows.length > 0) status += `. ${comparison.words}`;
   const id = place.replaceAll(" ", "-");

@@ -1,6 +1,6 @@
 // The parts that screens share: notices, buttons, tables, and the states of what takes time.
 import { Unanswered } from "../state/api.js";
-import { attempt } from "../state/notices.js";
+import { attempt, isBusy, noticeFor } from "../state/notices.js";
 import { reload } from "../state/resources.js";
 import { state } from "../state/store.js";
 import { h } from "./dom.js";
@@ -73,7 +73,7 @@ export function failure(error, ...more) {
 
 /** @param {string} place */
 export function noticeAt(place) {
-  const notice = state.notices.get(place);
+  const notice = noticeFor(place);
   if (notice?.success) return h("div", { class: "notice good", role: "status" }, notice.success());
   return notice && failure(notice.error);
 }
@@ -84,13 +84,14 @@ export function noticeAt(place) {
  * @param {"onClick" | "onSubmit"} event
  * @param {string} place
  * @param {(event: any) => Promise<Notice | void>} work
+ * @param {string} [change] What the work changes on the server, in words.
  */
-export function doing(event, place, work) {
+export function doing(event, place, work, change) {
   const listener = (/** @type {Event} */ happened) => {
     happened.preventDefault();
-    attempt(place, () => work(happened));
+    attempt(place, () => work(happened), change);
   };
-  return { [event]: listener, "aria-busy": state.busy.has(place) || undefined };
+  return { [event]: listener, "aria-busy": isBusy(place) || undefined };
 }
 
 /**

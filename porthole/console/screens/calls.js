@@ -21,7 +21,7 @@ export function callsScreen(session) {
   /** @type {() => Promise<Call[]>} */
   const read = async () => (await api(session, "calls")).items;
   const calls = resource(session, ["calls"], read, view.isLive ? 0 : Infinity);
-  const until = !view.isLive && calls.value ? `, until ${new Date(calls.readAt).toLocaleTimeString()}` : "";
+  const until = !view.isLive && calls.origin ? `, until ${new Date(calls.origin.at).toLocaleTimeString()}` : "";
   const headers = COLUMNS.map((name) => h("th", { class: NUMBERS.includes(name) ? "number" : undefined }, name));
   const live = choice("Live", view.isLive, (isLive) => (view.isLive = isLive));
   return [

@@ -15,6 +15,7 @@ import { redraw, state } from "./store.js";
  * @property {() => Promise<T>} read
  * @property {number} every The milliseconds between two reads.
  * @property {string} basis
+ * @property {{ basis: string, at: number }} [origin] The basis on which `value` was read, and when.
  * @property {number} readAt When the last read ended.
  * @property {number} reads How many have begun. Only the answer to the last one counts.
  * @property {boolean} isReading
@@ -75,9 +76,10 @@ export function listOf(session, path, wanted) {
 /** @param {Resource<any>} resource */
 export async function reload(resource) {
   const number = ++resource.reads;
+  const { basis } = resource;
   resource.isReading = true;
   const outcome = await resource.read().then(
-    (value) => ({ value, error: undefined }),
+    (value) => ({ value, error: undefined, origin: { basis, at: Date.now() } }),
     async (error) => {
       if (error instanceof Unanswered && !state.lostSince) await checkAll();
       // While the whole server is away, the frame says since when the page has not changed.

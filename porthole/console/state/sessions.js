@@ -1,7 +1,8 @@
 // The tokens that this tab holds, and what the server says of each.
 import { Refused, Unanswered, api, refuse, rpc } from "./api.js";
+import { dropSeen } from "./notices.js";
 import { discardAll, redraw, state } from "./store.js";
-import { label, read } from "./token.js";
+import { identity, read } from "./token.js";
 
 /** @import { Resource } from "./resources.js" */
 /** @import { Run } from "./runs.js" */
@@ -47,17 +48,17 @@ export async function admit(text) {
  * @param {Session[]} added
  */
 export function hold(added) {
-  const all = new Map([...state.sessions, ...added].map((session) => [label(session), session]));
-  const replaced = state.sessions.filter((session) => all.get(label(session)) !== session);
+  const all = new Map([...state.sessions, ...added].map((session) => [identity(session), session]));
+  const replaced = state.sessions.filter((session) => all.get(identity(session)) !== session);
   replaced.forEach((session) => refuse(session, "it was replaced"));
   state.sessions = [...all.values()];
-  if (added.length > 0) use(all.get(label(added[0])));
+  if (added.length > 0) use(all.get(identity(added[0])));
 }
 
 /** @param {Session | undefined} session */
 export function use(session) {
   state.current = session;
-  state.notices.clear();
+  dropSeen();
   sessionStorage.setItem(ALL, state.sessions.map(({ token }) => token).join(" "));
   sessionStorage.setItem(CURRENT, session?.token ?? "");
   redraw();
@@ -65,9 +66,10 @@ export function use(session) {
 
 /** @param {Session} session */
 export function forget(session) {
+  // Forgetting the last token that works is signing out. One that was refused is more likely about to be replaced.
+  if (state.sessions.length === 1 && !session.refusal) discardAll();
   refuse(session, "it was forgotten");
   state.sessions = state.sessions.filter((other) => other !== session);
-  if (state.sessions.length === 0) discardAll();
   use(state.current === session ? state.sessions[0] : state.current);
 }
 

@@ -17,12 +17,14 @@ export const state = {
   configChanges: 0,
   /** @type {Date | undefined} Since when the server has not answered. */
   lostSince: undefined,
-  /** @type {Map<string, Notice>} By the place where each is shown. */
+  /** @type {Map<string, Notice>} By the token and the place where each is shown. */
   notices: new Map(),
   /** @type {Set<string>} The places whose work is under way. */
   busy: new Set(),
   /** @type {string | undefined} The selector of an element that gets the focus as soon as it is there. */
   focus: undefined,
+  /** @type {string | undefined} The selector of an element that is scrolled into view after the next drawing. */
+  revealed: undefined,
 };
 
 /** @type {Map<string, any>} */
@@ -51,6 +53,12 @@ export function redraw() {
 /** @param {string} selector */
 export function focusOn(selector) {
   state.focus = selector;
+  redraw();
+}
+
+/** @param {string} selector */
+export function reveal(selector) {
+  state.revealed = selector;
   redraw();
 }
 

@@ -60,11 +60,21 @@ function decode(part) {
 }
 
 /**
- * Tells callers apart. Two tokens with the same label stand for the same caller.
+ * Two tokens for which this is the same stand for the same caller. Of an identity provider's token too little
+ * is known, so its end stands for it.
+ * @param {Caller} caller
+ */
+export function identity({ token, issuer, tenant, subject, scopes, claims, server }) {
+  return issuer ? token.slice(-16) : JSON.stringify([tenant, subject, scopes.toSorted(), claims, server]);
+}
+
+/**
+ * A caller in words. The brackets tell a scope from a subject of the same name.
  * @param {Caller} caller
  */
 export function label({ token, issuer, tenant, subject, scopes, claims, server }) {
-  const who = [tenant, subject, scopes.join(" "), claims.join(" ")].filter(Boolean).join(" / ");
+  const held = [...scopes, ...claims].join(" ");
+  const who = [tenant, subject].filter(Boolean).join(" / ") + (held && ` [${held}]`);
   const kind = server ? "server" : "agent";
   return issuer ? `${who} (${kind}, from ${issuer}, …${token.slice(-6)})`.trim() : `${who} (${kind})`;
 }

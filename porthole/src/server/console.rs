@@ -55,6 +55,7 @@ pub(super) fn router() -> Router {
         "parts/widgets.js",
         "screens/calls.js",
         "screens/catalog/approvals.js",
+        "screens/catalog/choices.js",
         "screens/catalog/connect.js",
         "screens/catalog/connections.js",
         "screens/catalog/connector.js",

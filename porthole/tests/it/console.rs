@@ -154,6 +154,12 @@ async fn the_console_compares_two_callers_fairly() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Node and Chromium: run cargo xtask integration"]
+async fn the_console_explores_tables_with_awkward_names_and_sizes() {
+    browse_own_server("awkward.mjs", Value::Null).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs Node, Chromium and PostgreSQL: run cargo xtask integration"]
 async fn the_console_explores_postgres_with_an_identity_provider_s_tokens_under_a_path_prefix() {
     let url = provided("POSTGRES_URL");

@@ -1,40 +1,26 @@
 // The form in which a connector's tools are reviewed, approved and withdrawn.
-//
-// It keeps only what the user has changed. All else is as the server has it now, so a save cannot bring back an approval
-// that someone else has withdrawn. A change is dropped, with a warning, when what it was made against has changed.
 import { h, hasInvisible } from "../../parts/dom.js";
 import { choice } from "../../parts/fields.js";
 import { pretty } from "../../parts/json.js";
 import { badge, counted, doing, empty, loaded, noticeAt, warning } from "../../parts/widgets.js";
 import { Refused } from "../../state/api.js";
+import { isBusy } from "../../state/notices.js";
 import { reloadAll } from "../../state/resources.js";
 import { draft, focusOn, state } from "../../state/store.js";
+import { choicesOf, entriesOf } from "./choices.js";
 import { difference } from "./difference.js";
 import { approvalsOf, exchangeApprovals, offeredTo, reworded } from "./model.js";
 
 /** @import { Session } from "../../state/sessions.js" */
+/** @import { Change, Entry } from "./choices.js" */
 /** @import { Approval, Approvals, Connector, Definition, Offered } from "./model.js" */
-
-/**
- * @typedef {object} Change
- * @property {string} name
- * @property {string | null} digest An approval of that definition, or with `null` a withdrawal.
- * @property {string} basis How the connector and this tool's approval stood when the change was made.
- * @typedef {{ changes: Change[], overtaken: string[] }} View `overtaken` names the tools whose changes were dropped.
- * @typedef {object} Entry
- * @property {string} name
- * @property {Offered} [tool] What the reviewed connection is offered.
- * @property {Approval} [saved]
- * @property {string | undefined} wanted The digest that is to stand approved.
- * @property {(digest: string | undefined) => void} want
- */
 
 /**
  * @param {Session} session
  * @param {Connector} connector
  * @param {import("./connections.js").Connections} connections
  */
-export function approvalsForm(session, connector, { list, reviewed }) {
+export function approvalsForm(session, connector, { isUnconnected, reviewed }) {
   const offered = reviewed && offeredTo(session, reviewed);
   const owner = reviewed?.subject ?? `All of ${session.tenant}`;
   const advice = h(
@@ -43,7 +29,7 @@ export function approvalsForm(session, connector, { list, reviewed }) {
     `Approve only tools that read: Porthole cannot tell which ones write. Connection: ${owner}.`,
   );
   const unconnected =
-    list.value && empty("Not connected", h("p", {}, "Connect an account to review the tools that it offers."));
+    isUnconnected && empty("Not connected", h("p", {}, "Connect an account to review the tools that it offers."));
   const source = offered
     ? loaded(offered, (tools) => (tools.length > 0 ? advice : empty("The server offers no tools")))
     : unconnected;
@@ -59,28 +45,35 @@ export function approvalsForm(session, connector, { list, reviewed }) {
  */
 function form(session, connector, { approved, version }, tools) {
   const { id } = connector;
-  const view = draft(["approvals", session.tenant ?? "", id], /** @type {View} */ ({ changes: [], overtaken: [] }));
-  dropEndedChanges(view, connector, approved);
-  const entries = entriesOf(view, connector, approved, tools);
+  const place = `approvals ${id}`;
+  const standing = { connector, approved, tools, isSaving: isBusy(place) };
+  const choices = choicesOf(session, standing);
+  const entries = entriesOf(choices, standing);
   const unsaved = entries.filter(({ saved, wanted }) => wanted !== saved?.digest).length;
 
   const save = async () => {
+    if (state.lostSince) return { error: new Error("Nothing was saved."), holds: () => state.lostSince !== undefined };
     // Saving replaces each tool's limits too, and this form cannot set them, so those that it had are sent again.
     const chosen = entries.flatMap(({ name, saved, wanted }) =>
       wanted ? { name, digest: wanted, limits: saved?.limits } : [],
     );
     const isChosen = (/** @type {Change} */ { name, digest }) =>
       chosen.some((one) => one.name === name && one.digest === digest);
-    const leftOut = view.changes.filter((change) => change.digest !== null && !isChosen(change));
-    view.overtaken = [];
+    const sent = [...choices.changes];
+    const leftOut = sent.filter((change) => change.digest !== null && !isChosen(change));
+    choices.dropped = [];
+    sent.forEach((change) => (change.isSent = true));
     const stored = await exchangeApprovals(session, id, { approved: chosen, version })
-      .catch((error) => explained(error, chosen))
+      .catch((error) => {
+        sent.forEach((change) => (change.isSent = !(error instanceof Refused)));
+        return explained(error, chosen);
+      })
       .finally(() => reloadAll(session));
+    choices.changes = choices.changes.filter((change) => !sent.includes(change));
     // With nothing left to list, the button goes too.
     if (!tools && chosen.length === 0) focusOn("#offered");
-    view.changes = view.changes.filter((change) => !leftOut.includes(change));
     const holds = () =>
-      !session.refusal && view.changes.length === 0 && approvalsOf(session, id).value?.version === stored.version;
+      !session.refusal && choices.changes.length === 0 && approvalsOf(session, id).value?.version === stored.version;
     const names = leftOut.map(({ name }) => name).join(", ");
     const words = names
       ? `The approvals are saved without your choice for ${names}, which the server did not list as you had ticked it.`
@@ -92,72 +85,19 @@ function form(session, connector, { approved, version }, tools) {
   );
   const reach = h("small", {}, `They hold for all of ${session.tenant}'s connections to this connector.`);
   const pending = unsaved > 0 && badge(counted(unsaved, "unsaved change"), "warn");
+  const saving = doing("onSubmit", place, save, `Saving the approvals of ${connector.name}`);
   return h(
     "form",
-    { class: "stack", "aria-label": "Approvals", ...doing("onSubmit", "approvals", save) },
+    { class: "stack", "aria-label": "Approvals", ...saving },
     rows.length > 0 && h("ul", { class: "card flush rows" }, rows),
-    view.overtaken.length > 0 &&
-      warning(
-        `Your unsaved choice for ${view.overtaken.join(", ")} was dropped, ` +
-          "since its approval or the connector has changed meanwhile. Choose again if you still want it.",
-      ),
-    noticeAt("approvals"),
+    [...Map.groupBy(choices.dropped, ({ why }) => why)].map(([why, dropped]) => {
+      const names = dropped.map(({ name }) => name).join(", ");
+      return warning(`Your unsaved choice for ${names} was dropped, since ${why}. Choose again if you still want it.`);
+    }),
+    noticeAt(place),
     rows.length > 0 &&
       h("div", { class: "actions" }, h("button", { class: "primary" }, "Save approvals"), pending, reach),
   );
-}
-
-/**
- * A change that stayed after someone else's would undo theirs, or the next one that they make.
- * @param {View} view
- * @param {Connector} connector
- * @param {Approval[]} approved
- */
-function dropEndedChanges(view, connector, approved) {
-  view.changes = view.changes.filter(({ name, digest, basis }) => {
-    const saved = approved.find((one) => one.name === name);
-    if (digest === (saved?.digest ?? null)) return false;
-    const isOvertaken = basis !== basisOf(connector, saved);
-    if (isOvertaken) view.overtaken.push(name);
-    return !isOvertaken;
-  });
-}
-
-/**
- * @param {Connector} connector
- * @param {Approval | undefined} saved
- */
-function basisOf(connector, saved) {
-  return `${connector.version} ${saved?.digest}`;
-}
-
-/**
- * The offered tools, and then the approved ones that are not among them.
- * @param {View} view
- * @param {Connector} connector
- * @param {Approval[]} approved
- * @param {Offered[] | undefined} tools
- * @returns {Entry[]}
- */
-function entriesOf(view, connector, approved, tools = []) {
-  const names = new Set([...tools, ...approved].map(({ name }) => name));
-  return [...names].map((name) => {
-    const tool = tools.find((one) => one.name === name);
-    const saved = approved.find((one) => one.name === name);
-    // A tick is for the definition that was on screen. It does not pass to one that has changed since.
-    const change = view.changes.find(
-      (one) => one.name === name && (one.digest === null || one.digest === tool?.digest),
-    );
-    const want = (/** @type {string | undefined} */ digest) => {
-      // During a save it is not known what a change would be made against, so the boxes stay as they are.
-      if (state.busy.has("approvals")) return;
-      view.changes = view.changes.filter((one) => one.name !== name);
-      view.overtaken = view.overtaken.filter((other) => other !== name);
-      if (digest !== saved?.digest)
-        view.changes.push({ name, digest: digest ?? null, basis: basisOf(connector, saved) });
-    };
-    return { name, tool, saved, wanted: change ? (change.digest ?? undefined) : saved?.digest, want };
-  });
 }
 
 /**
@@ -169,7 +109,7 @@ function explained(error, chosen) {
   if (error instanceof Refused && error.status === 412) {
     error.message =
       "Nothing was saved, since someone else has changed these approvals or the connector. " +
-      "The list now has their changes and yours. Check it, and save again.";
+      "The list now has their changes. Check it, and save again.";
   }
   if (error instanceof Refused && error.status === 409 && error.message.startsWith("approved[")) {
     error.message = error.message.replace(
@@ -214,7 +154,12 @@ function entryView({ name, tool, saved, wanted, want }, index, isListed) {
       : definitionView(tool);
   return [
     h("div", { class: "actions" }, title, badge("changed", "warn"), flagsOf(tool)),
-    h("small", {}, "The server has changed this tool. Calls to it fail until you approve the change."),
+    h(
+      "small",
+      {},
+      "This connection is offered another definition than the approved one, so its calls to the tool fail. " +
+        "Approving the change blocks the tool for any connection that is still offered the old one.",
+    ),
     changes,
     h("fieldset", { "aria-label": name }, radios),
   ];

@@ -4,7 +4,7 @@ import { field, menu, text } from "../../parts/fields.js";
 import { doing, warning } from "../../parts/widgets.js";
 import { Refused, api } from "../../state/api.js";
 import { reloadAll } from "../../state/resources.js";
-import { discard, focusOn, secretDraft } from "../../state/store.js";
+import { discard, draft, focusOn, secretDraft } from "../../state/store.js";
 import * as consent from "./consent.js";
 import { SCHEMES, reworded, viewOf } from "./model.js";
 
@@ -22,11 +22,14 @@ export function connectForm(session, connector) {
   const key = ["connect", session.tenant ?? "", connector.id];
   const inputs = Object.fromEntries(connector.inputs.map((input) => [input.name, input.enum ? input.default : ""]));
   const { version } = connector;
-  const forThisVersion = { version, scheme: connector.schemes[0], inputs, credentials: {} };
-  const form = secretDraft(key, { ...forThisVersion, subject: session.subject ?? "", wasEmptied: false });
+  const forThisVersion = { version, scheme: connector.schemes[0], inputs };
+  const form = draft(key, { ...forThisVersion, subject: "", isSubjectTyped: false });
+  const secrets = secretDraft(key, { credentials: {}, wasEmptied: false });
+  if (!form.isSubjectTyped) form.subject = session.subject ?? "";
   // Nor must they go to the endpoint of a later revision, or of another connector that has got this id.
   if (form.version !== version) {
-    form.wasEmptied ||= Object.values(form.credentials).some(Boolean);
+    secrets.wasEmptied ||= Object.values(secrets.credentials).some(Boolean);
+    secrets.credentials = {};
     Object.assign(form, forThisVersion);
   }
   const credentials = credentialsFor(connector, form.scheme);
@@ -42,13 +45,16 @@ export function connectForm(session, connector) {
       scheme: form.scheme,
       subject: form.subject.trim() || null,
       inputs: given(form.inputs, connector.inputs),
-      credentials: given(form.credentials, credentials),
+      credentials: given(secrets.credentials, credentials),
     };
     const request = { method: "POST", body, headers: { "If-Match": `"${version}"` } };
     const connection = await api(session, "connections", request).catch(async (error) => {
       if (error instanceof Refused && error.status === 412) {
         error.message = "Nothing was connected, since the connector has just changed.";
         await reloadAll(session);
+      }
+      if (error instanceof Refused && error.message.includes(" already connects ")) {
+        error.message = `${body.subject ?? `All of ${session.tenant}`} is already connected. Disconnect that first.`;
       }
       return reworded(error, (path) => labels.get(path));
     });
@@ -62,13 +68,15 @@ export function connectForm(session, connector) {
   const hint = `One user's id. Left empty, all of ${session.tenant} shares the account.`;
   return h(
     "form",
-    { class: "stack", ...doing("onSubmit", "connections", submit) },
-    form.wasEmptied &&
+    { class: "stack", ...doing("onSubmit", `connect ${connector.id}`, submit, `Connecting ${connector.name}`) },
+    secrets.wasEmptied &&
       warning("The connector has changed, so the credentials were cleared. Check it, and type them again."),
     field("scheme", { label: "Sign in with" }, (own) => menu(form, "scheme", schemes, own)),
     connector.inputs.map((input) => inputField(form.inputs, input)),
-    credentials.map((credential) => credentialField(form.credentials, credential)),
-    field("subject", { label: "Subject", hint, aside: "optional" }, (own) => text(form, "subject", own)),
+    credentials.map((credential) => credentialField(secrets.credentials, credential)),
+    field("subject", { label: "Subject", hint, aside: "optional" }, (own) =>
+      text(form, "subject", { ...own, onInput: () => (form.isSubjectTyped = true) }),
+    ),
     h("button", { class: "primary" }, "Connect"),
   );
 }

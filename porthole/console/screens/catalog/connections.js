@@ -18,6 +18,7 @@ import { SCHEMES, approvalsOf, connectionOf, isUsable, offeredTo, viewOf } from 
  * @property {Resource<{ items: Connection[], hasMore: boolean }>} list
  * @property {Connection[]} shown The list, after the chosen one if that is on a later page.
  * @property {Connection} [reviewed] The one whose server is asked for its tools.
+ * @property {boolean} isUnconnected Whether it is certain that none can be asked.
  */
 
 /** @type {Record<string, string>} */
@@ -44,9 +45,10 @@ export function connectionsOf(session, { id }) {
   const items = list.value?.items ?? [];
   const chosen = view.chosen ? connectionOf(session, view.chosen).value : null;
   const shown = chosen && !items.some((one) => one.id === chosen.id) ? [chosen, ...items] : items;
+  const isUnconnected = list.value?.hasMore === false && subject === "" && !shown.some(isUsable);
   // The server is asked only once the approvals are read, or it would be asked again as they arrive.
-  if (chosen === undefined || !approvalsOf(session, id).readAt) return { list, shown };
-  return { list, shown, reviewed: [chosen ?? [], shown].flat().find(isUsable) };
+  if (chosen === undefined || !approvalsOf(session, id).readAt) return { list, shown, isUnconnected };
+  return { list, shown, isUnconnected, reviewed: [chosen ?? [], shown].flat().find(isUsable) };
 }
 
 /**
@@ -63,14 +65,17 @@ export function connectionsView(session, connector, { list, shown, reviewed }) {
   view.isAdding ||= isFirst;
   const onToggle = (/** @type {ToggleEvent} */ event) => (view.isAdding = event.newState === "open");
   const adding = [h("summary", {}, isFirst ? "Connect" : "Connect another"), connectForm(session, connector)];
+  // A search must not take away the tools that are being reviewed.
+  const onInput = () => (view.chosen = reviewed?.id ?? view.chosen);
+  const search = { type: "search", placeholder: name, "aria-label": name, maxlength: 256, onInput };
   return [
-    view.isLong && text(view, "subject", { type: "search", placeholder: name, "aria-label": name, maxlength: 256 }),
+    view.isLong && text(view, "subject", search),
     loaded(list, ({ items }) => [
       rows.length > 0 && h("ul", { class: "card flush rows connections" }, rows),
       view.subject !== "" && items.length === 0 && h("small", {}, "That subject has no connection."),
     ]),
     showMore(list, view, ".connections"),
-    noticeAt("connections"),
+    noticeAt(`connect ${connector.id}`),
     h("details", { class: "card", open: view.isAdding, onToggle }, adding),
   ];
 }
@@ -83,9 +88,10 @@ export function connectionsView(session, connector, { list, shown, reviewed }) {
  */
 function row(session, connector, connection, isReviewed) {
   const owner = connection.subject ?? `All of ${session.tenant}`;
-  /** @type {(name: string, work: () => Promise<void>) => import("../../parts/dom.js").Child} */
-  const button = (name, work) =>
-    smallButton(name, { "aria-label": `${name}: ${owner}`, ...doing("onClick", "connections", work) });
+  const placeOf = (/** @type {string} */ name) => `${name} ${connection.id}`;
+  /** @type {(name: string, work: () => Promise<void>, change?: string) => import("../../parts/dom.js").Child} */
+  const button = (name, work, change) =>
+    smallButton(name, { "aria-label": `${name}: ${owner}`, ...doing("onClick", placeOf(name), work, change) });
   const review = async () => {
     viewOf(session, connector.id).chosen = connection.id;
     await reloadAll(session);
@@ -101,7 +107,7 @@ function row(session, connector, connection, isReviewed) {
   const buttons = [
     isUsable(connection) && button("Review tools", review),
     connection.scheme === "oauth2_code" && button("Authorize", () => consent.begin(session, connection)),
-    button("Disconnect", disconnect),
+    button("Disconnect", disconnect, `Disconnecting ${connector.name} for ${owner}`),
   ];
   const { word, tone, step } = standingOf(session, connection, isReviewed);
   const inputs = Object.entries(connection.inputs).map(([name, value]) => `, ${name} ${value}`);
@@ -116,6 +122,7 @@ function row(session, connector, connection, isReviewed) {
     step && h("small", {}, step),
     connection.revision < connector.revision && h("small", { class: "notice warn" }, old),
     h("div", { class: "actions" }, buttons),
+    ["Authorize", "Disconnect"].map((name) => noticeAt(placeOf(name))),
   );
 }
 

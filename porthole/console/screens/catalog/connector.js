@@ -41,8 +41,9 @@ function page(session, connector) {
     location.hash = "#/catalog";
   };
   const edit = h("a", { class: "button small", href: `#/catalog/${id}/edit` }, "Edit connector");
-  const changes =
-    custom && h("div", { class: "actions" }, edit, smallButton("Delete connector", doing("onClick", "delete", remove)));
+  const place = `delete ${id}`;
+  const deleting = smallButton("Delete connector", doing("onClick", place, remove, `Deleting ${name}`));
+  const changes = custom && h("div", { class: "actions" }, edit, deleting);
   const connections = connectionsOf(session, connector);
   return [
     h(
@@ -53,7 +54,7 @@ function page(session, connector) {
     ),
     description && h("p", { class: "lead prose" }, description),
     connector.schemes.includes("oauth2_code") && scopesOf(connector),
-    noticeAt("delete"),
+    noticeAt(place),
     h(
       "div",
       { class: "connector" },

@@ -2,7 +2,7 @@
 import { BASE, Refused, api } from "../../state/api.js";
 import { checkAll, use } from "../../state/sessions.js";
 import { state } from "../../state/store.js";
-import { label } from "../../state/token.js";
+import { identity } from "../../state/token.js";
 import { connectionOf, viewOf } from "./model.js";
 
 /** @import { Notice } from "../../state/notices.js" */
@@ -22,7 +22,7 @@ export async function begin(session, connection) {
       throw isElsewhere ? new Error("A consent cannot return to this address. Open the console at public_url.") : error;
     },
   );
-  sessionStorage.setItem(BEGUN, JSON.stringify({ state: secret, connection, caller: label(session) }));
+  sessionStorage.setItem(BEGUN, JSON.stringify({ state: secret, connection, caller: identity(session) }));
   location.assign(attempt.launch_url);
 }
 
@@ -38,9 +38,9 @@ export async function finish(query) {
     throw new Error("This tab did not begin that consent, so it was not confirmed.");
   }
   sessionStorage.removeItem(BEGUN);
-  // The label of an identity provider's token is known only once the server has been asked.
+  // An identity provider's tenant is known only once the server has been asked.
   await checkAll();
-  const session = state.sessions.find((one) => label(one) === begun.caller);
+  const session = state.sessions.find((one) => identity(one) === begun.caller);
   if (!session) throw new Error("The token that began the consent is gone, so it was not confirmed.");
   const { id, connector_id, subject } = begun.connection;
   use(session);

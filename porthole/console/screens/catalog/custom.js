@@ -109,9 +109,10 @@ function formOf(form, key, id, button, submit) {
     hint: "Separated by spaces. Left empty, the server names them.",
     aside: "optional",
   };
+  const place = key.join(" ");
   return h(
     "form",
-    { class: "card stack narrow", ...doing("onSubmit", "connector", submit) },
+    { class: "card stack narrow", ...doing("onSubmit", place, submit, `Saving the connector ${form.name}`) },
     field("name", { label: LABELS.name }, (own) => text(form, "name", { ...own, required: true })),
     id,
     field("endpoint", { label: LABELS.endpoint, hint: where }, (own) =>
@@ -122,7 +123,7 @@ function formOf(form, key, id, button, submit) {
       choices(form, "schemes", schemes, { ...own, "aria-label": LABELS.schemes }),
     ),
     form.schemes.includes("oauth2_code") && field("scopes", scopes, (own) => text(form, "scopes", own)),
-    noticeAt("connector"),
+    noticeAt(place),
     h("button", { class: "primary" }, button),
   );
 }

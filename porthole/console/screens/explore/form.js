@@ -67,6 +67,8 @@ export function questionFields(question, offer) {
   ];
   const grouping = question.totals.length > 0 ? "Rows are grouped by these." : "With none, all columns are shown.";
   return [
+    offer.leftOut.length > 0 &&
+      h("small", {}, `Too large to describe, and so not in these menus: ${offer.leftOut.join(", ")}.`),
     part(
       "Field",
       question.fields,
@@ -182,7 +184,10 @@ function fieldRow(row, name, fields) {
  * @param {Offer} offer
  */
 function totalRow(row, name, offer) {
-  const own = (offer.table.totals ?? []).map((total) => ({
+  const { columns = [], totals = [] } = offer.table;
+  // In a call, the name of a total that is also a column's means the column.
+  const usable = totals.filter((total) => !columns.some(({ name }) => name.toLowerCase() === total.name.toLowerCase()));
+  const own = usable.map((total) => ({
     value: `:${quoted(total.name)}`,
     label: total.name,
     group: "Declared",

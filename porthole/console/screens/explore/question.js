@@ -41,10 +41,14 @@ export function blankQuestion() {
 export function outputsOf({ fields, totals }, offer) {
   const { columns = [], totals: own = [] } = offer.table;
   const taken = new Set([...columns, ...own].map(({ name }) => name.toLowerCase()));
-  /** @type {(expression: string, words: string[]) => string} A name that is also a column's would be refused. */
+  /** @type {Map<string, string>} The expression that each name has been given to. */
+  const given = new Map();
+  /** @type {(expression: string, words: string[]) => string} A name that is also something else's would be refused. */
   const alias = (expression, words) => {
     const name = words.join("_").replaceAll(".", "_");
-    return /^\w{1,100}$/.test(name) && !taken.has(name.toLowerCase()) ? name : expression;
+    const folded = name.toLowerCase();
+    if (!given.has(folded)) given.set(folded, expression);
+    return /^\w{1,100}$/.test(name) && !taken.has(folded) && given.get(folded) === expression ? name : expression;
   };
   const ofFields = fields.map(({ path, period }) => {
     const isDate = offer.fields.some((field) => field.path === path && field.type === "date");

@@ -4,7 +4,7 @@ import { badge, heading } from "../../parts/widgets.js";
 import { kindsOf } from "./model.js";
 
 /** @import { Child } from "../../parts/dom.js" */
-/** @import { Column, Findings, Table } from "./model.js" */
+/** @import { Column, Findings, Relation, Table } from "./model.js" */
 
 /**
  * @param {Table[]} all
@@ -13,22 +13,22 @@ import { kindsOf } from "./model.js";
  */
 export function tableDetail(all, table, choose) {
   const link = (/** @type {string} */ name) => linkTo(name, choose);
-  const own = table.relations.map(({ name, table: far, through, when, is_hidden }) => [
-    [h("code", {}, name), " is one of ", link(far), `, by ${through.join(" and ")}`],
-    when.length > 0 && `, when ${when.join(" and ")}`,
-    is_hidden && [" ", badge("rules only")],
+  const own = table.relations.map((relation) => [
+    [h("code", {}, relation.name), " is one of ", link(relation.table), `, by ${relation.through.join(" and ")}`],
+    limitsOf(relation),
   ]);
   const back = all.flatMap((other) =>
     other.relations
       .filter((relation) => relation.table === table.name)
-      .map(({ name, reverse }) =>
-        reverse
-          ? [h("code", {}, reverse), " are many of ", link(other.name)]
-          : [link(other.name), ` points here by ${name}`],
-      ),
+      .map((relation) => [
+        relation.reverse
+          ? [h("code", {}, relation.reverse), " are many of ", link(other.name)]
+          : [link(other.name), ` points here by ${relation.name}`],
+        limitsOf(relation),
+      ]),
   );
-  const columns =
-    table.columns.length > 0 ? table.columns.map(columnView) : ["None. It serves rules, and cannot be read."];
+  const none = "None are listed. Rules, and the computed columns and totals of other tables, may still read it.";
+  const columns = table.columns.length > 0 ? table.columns.map(columnView) : [none];
   return [
     h(
       "div",
@@ -60,6 +60,11 @@ export function tableDetail(all, table, choose) {
  */
 function fact(name, values) {
   return values.length > 0 && [h("dt", {}, name), values.map((value) => h("dd", {}, value))];
+}
+
+/** @param {Relation} relation */
+function limitsOf({ when, is_hidden }) {
+  return [when.length > 0 && `, when ${when.join(" and ")}`, is_hidden && [" ", badge("rules only")]];
 }
 
 /** @param {Column} column */

@@ -83,7 +83,7 @@ function tableButton(box, isChosen, isEntry, choose) {
   const found = errors.length > 0 ? "errors" : warnings.length > 0 && "warnings";
   const mark =
     found && h("span", { class: `mark ${found === "errors" ? "bad" : "warn"}`, title: `It has ${found}` }, "!");
-  const plain = columns.length === 0 ? "rules only" : "whole tenant";
+  const plain = columns.length === 0 ? "no columns" : "whole tenant";
   const attributes = {
     key: name,
     class: ["node", ...kinds.map((kind) => `is-${kind}`)].join(" "),

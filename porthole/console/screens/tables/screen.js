@@ -4,7 +4,7 @@ import { select, text } from "../../parts/fields.js";
 import { counted, empty, heading, loaded, smallButton, warning } from "../../parts/widgets.js";
 import { api } from "../../state/api.js";
 import { resource } from "../../state/resources.js";
-import { draft, focusOn, state } from "../../state/store.js";
+import { draft, focusOn, reveal, state } from "../../state/store.js";
 import { findings, linkTo, tableDetail } from "./detail.js";
 import { diagram, legend } from "./diagram.js";
 
@@ -30,6 +30,9 @@ export function tablesScreen(session) {
   return [
     h("div", { class: "toolbar" }, heading("h1", "Tables"), picker),
     h("p", { class: "lead" }, "Who can read what, by the rules that the config declares."),
+    sources.value &&
+      sources.origin?.basis !== basis &&
+      warning("The config or the schema has changed. What is below is from before, until the database has answered."),
     loaded(sources, () => (source ? sourceView(source) : empty("The config has no database"))),
   ];
 }
@@ -45,6 +48,7 @@ function sourceView(source) {
   const chosen = source.tables.find(({ name }) => name === view.chosen);
   const choose = (/** @type {string} */ name) => {
     view.chosen = name;
+    reveal(".node[aria-pressed=true]");
     focusOn("#chosen");
   };
   const wanted = narrowed(source.tables, view.search, chosen);

@@ -144,7 +144,9 @@ function control(name, schema) {
     };
   }
   if (SCALARS.includes(schema.type)) {
-    return { kind: schema.type, show: text, read: (typed) => scalar(name, schema.type, typed), write: spell };
+    // A field of one line would hide a line end.
+    const write = (/** @type {unknown} */ value) => (/[\r\n]/.test(spell(value)) ? undefined : spell(value));
+    return { kind: schema.type, show: text, read: (typed) => scalar(name, schema.type, typed), write };
   }
   const ofItems = schema.type === "array" && optionsOf(schema.items);
   if (ofItems) {
