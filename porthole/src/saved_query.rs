@@ -89,12 +89,12 @@ impl SavedQuery {
         yaml::prefixed("  ", &yaml::section(&yaml::scalar(&self.name), &self.keys))
     }
 
-    /// The arguments with which `tool`, which is made of this YAML, repeats the call.
-    pub(crate) fn arguments_for(&self, tool: &Tool) -> Map<String, Value> {
+    /// The arguments with which `tool`, which is made of this YAML, repeats the call. The error says why none do.
+    pub(crate) fn arguments_for(&self, tool: &Tool) -> Result<Map<String, Value>, &'static str> {
         let properties = &tool.input_schema()["properties"];
         let values = self.values.iter();
         values
-            .map(|(name, value)| (name.clone(), typed(value, &properties[name])))
+            .map(|(name, value)| Ok((name.clone(), typed(value, &properties[name])?)))
             .collect()
     }
 }
@@ -200,11 +200,13 @@ fn list_unless_empty(key: &str, items: &[String]) -> String {
 }
 
 /// A query takes every value as text, and a fixed tool takes it in the type of its column.
-fn typed(value: &Value, schema: &Value) -> Value {
+fn typed(value: &Value, schema: &Value) -> Result<Value, &'static str> {
+    let is_unlisted = schema["enum"].as_array().is_some_and(|labels| !labels.contains(value));
     match value {
+        _ if is_unlisted => Err("a fixed tool takes only a column's labels, and not the values that they stand for"),
         Value::Array(items) => items.iter().map(|item| typed(item, &schema["items"])).collect(),
-        Value::String(text) => spelled_by(text, schema).unwrap_or_else(|| value.clone()),
-        _ => value.clone(),
+        Value::String(text) => Ok(spelled_by(text, schema).unwrap_or_else(|| value.clone())),
+        _ => Ok(value.clone()),
     }
 }
 
@@ -219,7 +221,12 @@ fn spelled_by(text: &str, schema: &Value) -> Option<Value> {
     match schema["type"].as_str()? {
         "boolean" => Some((whole()? == 1).into()),
         "integer" => Number::from_i128(whole()?).map(Value::Number),
-        "number" => Number::from_f64(plain.parse().ok()?).map(Value::Number),
+        "number" => Some(match plain.parse::<f64>().ok()? {
+            f64::INFINITY => "Infinity".into(),
+            f64::NEG_INFINITY => "-Infinity".into(),
+            real if real.is_nan() => "NaN".into(),
+            real => real.into(),
+        }),
         "string" if schema["pattern"] == WHOLE_NUMBER => Some(whole()?.to_string().into()),
         "string" => None,
         _ => text.parse().ok(),

@@ -97,7 +97,8 @@ async fn a_drafted_tool_loads_and_gives_the_query_s_rows() {
         json!({ "table": "conversations", "select": ["id", "count(messages) as count_messages"], "search": "e",
                 "filters": [{ "field": "subject", "op": "is_not_null" }, { "field": "subject", "op": "is_not_null" }] }),
         json!({ "table": "conversations", "select": ["id"],
-                "filters": [filter("id", "<", "+3"), filter("id", ">=", "2.0"), filter("days(created_at, now)", ">", ".5")] }),
+                "filters": [filter("id", "<", "+3"), filter("id", ">=", "2.0"), filter("days(created_at, now)", ">", ".5"),
+                            filter("days(created_at, now)", "<", "inf")] }),
     ];
     for question in questions {
         let call = json!({ "name": "query", "arguments": question });
@@ -154,11 +155,12 @@ async fn a_query_that_no_fixed_tool_can_be_gets_the_reason() {
 async fn no_tool_is_drafted_that_would_answer_otherwise_than_the_query_tool() {
     let (project, server) = served().await;
     let token = project.token(INSPECTOR);
-    let filter = json!({ "field": "id", "op": ">", "value": "abc" });
+    let filter = |field: &str, value: &str| json!([{ "field": field, "op": "=", "value": value }]);
     for (key, value, reason) in [
         ("search", json!("dee"), "searches all of subject, contact.name"),
         ("limit", json!(6), "limit must be from 1 to 5"),
-        ("filters", json!([filter]), "must be a whole number"),
+        ("filters", filter("id", "abc"), "must be a whole number"),
+        ("filters", filter("status", "0"), "only a column's labels"),
         ("select", json!(["contact.name"]), "no relation `contact`"),
     ] {
         let mut arguments = json!({ "table": "conversations", "select": ["id"] });

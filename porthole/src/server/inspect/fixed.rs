@@ -78,7 +78,7 @@ pub(super) async fn draft_tool(
         .await
         .map_err(failed_trial)?;
     Ok(Json(ToolDraft {
-        arguments: saved.arguments_for(&tool),
+        arguments: saved.arguments_for(&tool).map_err(none_is_the_same)?,
         yaml: saved.entry(),
         name: saved.name,
     }))
