@@ -63,6 +63,7 @@ await browse([porthole.origin, upstream.origin], async (page) => {
   await slowWorkHoldsUpNoOtherButton();
   await nothingTypedPassesToAnotherConnector();
   await aBuiltInTakesInputsAndTheTenantsOwnClient();
+  await aTenantsTokensShareOneForm();
 
   async function fillConnector(name, path) {
     await nav("Catalog");
@@ -264,6 +265,12 @@ await browse([porthole.origin, upstream.origin], async (page) => {
     await field("Subject").fill("user 3");
     await connect(BEARER);
     await alert("user 3 is already connected");
+    const [third] = (await api("connections?subject=user+3")).items;
+    await api(`connections/${third.id}`, undefined, "DELETE");
+    await loses("is already connected");
+    await connect(BEARER);
+    await standing("user 3", "connected");
+    await page.getByText("Connect another").click();
     await field("Subject").fill("newest");
     await page.reload();
     assert.deepEqual([await field("Token").inputValue(), await field("Subject").inputValue()], ["", "newest"]);
@@ -354,8 +361,11 @@ await browse([porthole.origin, upstream.origin], async (page) => {
     upstream.isDown = true;
     await button("Review tools: All of acme").click();
     await standing("All of acme", "failing");
-    await save();
-    await shows("The approvals are saved without your choice for erase");
+    await button("Save approvals").click();
+    await shows("The other approvals are saved");
+    await nav("Calls");
+    await page.goBack();
+    await shows("Your unsaved choice for erase was dropped, since the server did not list it");
     upstream.isDown = false;
     await button("Review tools: All of acme").click();
   }
@@ -376,17 +386,19 @@ await browse([porthole.origin, upstream.origin], async (page) => {
   async function aSaveWithoutAnAnswerDoesNotComeBack() {
     await field("erase").check();
     const url = /custom_wiki\/tools$/;
-    const loseAnswer = async (route) => {
-      if (route.request().method() !== "PUT") return route.continue();
-      await route.fetch();
-      await approveElsewhere("search");
-      await route.abort();
-    };
+    // To the page, this looks the same as a save that went through and that someone else has since undone.
+    const loseAnswer = (route) => (route.request().method() === "PUT" ? route.abort() : route.continue());
     await page.route(url, loseAnswer);
     await button("Save approvals").click();
     await shows("Your unsaved choice for erase was dropped, since no answer came");
     await page.unroute(url, loseAnswer);
     assert(!(await field("erase").isChecked()), "a withdrawn approval is ticked again");
+
+    // A save that arrives late ends the warning.
+    await approveElsewhere("search", "erase");
+    await loses("was dropped");
+    await approveElsewhere("search");
+    await page.getByRole("checkbox", { name: "erase", checked: false }).waitFor();
   }
 
   async function aFailedSaveIsToldOnAnyScreen() {
@@ -396,13 +408,15 @@ await browse([porthole.origin, upstream.origin], async (page) => {
     await open("Store 1");
     upstream.tools[1].description += " And more.";
     await release();
-    const told = /^Saving the approvals of Wiki, as acme \(server\), did not succeed.\s+erase: /;
+    const told = /^Saving the approvals of Wiki, as acme \(server\), failed.\s+erase: /;
     await alert(told);
     assert.equal(await page.locator("main").getByRole("alert").count(), 0);
     await actAs("globex");
     await nav("Calls");
     await alert(told);
-    await actAs("acme");
+    await page.goto(`${address}#token=${porthole.token("acme --server --ttl 2h")}`);
+    await focused(page.getByRole("heading", { name: "Tools", level: 1 }));
+    await alert(told);
     await open("Wiki");
     await page
       .locator("main")
@@ -479,6 +493,23 @@ await browse([porthole.origin, upstream.origin], async (page) => {
     assert.deepEqual([sent.get("client_id"), sent.get("client_secret")], ["acme-client", "acme-secret"]);
     await button("Disconnect: All of acme").click();
     await loses("The account is connected.");
+  }
+
+  async function aTenantsTokensShareOneForm() {
+    await page.goto(`${address}#token=${porthole.token("acme --server --subject ann")}`);
+    await focused(page.getByRole("heading", { name: "Tools", level: 1 }));
+    await open("Store 1");
+    await page.getByText("Connect another").click();
+    await field("Token").fill("Ann's own");
+    await field("erase").check();
+    const release = await holdBack(page, "PUT", /custom_store_1\/tools$/);
+    await button("Save approvals").click();
+    await actAs("acme (");
+    await page.getByRole("checkbox", { name: "erase", checked: true }).waitFor();
+    assert.equal(await page.getByText("was dropped").count(), 0);
+    assert.equal(await field("Subject").inputValue(), "ann");
+    await release();
+    await loses("unsaved change");
   }
 
   async function aToolIsApprovedByKeyboardAlone() {

@@ -10,6 +10,7 @@ import { exploreScreen, queryToolsOf } from "./screens/explore/screen.js";
 import { tablesScreen } from "./screens/tables/screen.js";
 import { tokensScreen } from "./screens/tokens.js";
 import { toolsScreen } from "./screens/tools/screen.js";
+import { Unanswered } from "./state/api.js";
 import { use } from "./state/sessions.js";
 import { state } from "./state/store.js";
 import { INSPECT_SCOPE, command, label } from "./state/token.js";
@@ -84,7 +85,8 @@ function failedElsewhere() {
   return [...state.notices].map(([key, { error, unseen }]) => {
     if (!unseen) return undefined;
     const { message, requestId } = /** @type {any} */ (error);
-    const words = `${unseen.change}, as ${label(unseen.session)}, did not succeed.\n${message}`;
+    const outcome = error instanceof Unanswered ? "may have failed" : "failed";
+    const words = `${unseen.change}, as ${label(unseen.session)}, ${outcome}.\n${message}`;
     return failure({ message: words, requestId }, smallButton("Dismiss", { onClick: () => state.notices.delete(key) }));
   });
 }

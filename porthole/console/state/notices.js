@@ -2,6 +2,7 @@
 // screen or the token changes. A change that failed is the exception: its notice stays until it has been seen.
 import { Unanswered } from "./api.js";
 import { redraw, state } from "./store.js";
+import { identity } from "./token.js";
 
 /** @import { Child } from "../parts/dom.js" */
 /** @import { Session } from "./sessions.js" */
@@ -15,11 +16,11 @@ import { redraw, state } from "./store.js";
  */
 
 /**
- * Each token has its own places, so one's work neither holds up another's nor is reported as theirs.
+ * Each caller has their own places, so one's work neither holds up another's nor is reported as theirs.
  * @param {string} place
  */
 function keyOf(place) {
-  return `${state.current?.token} ${place}`;
+  return `${state.current && identity(state.current)} ${place}`;
 }
 
 /**
@@ -90,7 +91,15 @@ export function dropSeen() {
 /** Call this before drawing. */
 export function dropEnded() {
   for (const [key, { holds, unseen }] of state.notices) {
-    const hasEnded = unseen ? unseen.session.refusal : holds && !holds();
+    const hasEnded = unseen ? !isHeld(unseen.session) : holds && !holds();
     if (hasEnded) state.notices.delete(key);
   }
+}
+
+/**
+ * Whether this token still works, or one that has replaced it.
+ * @param {Session} session
+ */
+function isHeld(session) {
+  return state.sessions.some((one) => !one.refusal && identity(one) === identity(session));
 }

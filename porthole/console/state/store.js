@@ -17,7 +17,7 @@ export const state = {
   configChanges: 0,
   /** @type {Date | undefined} Since when the server has not answered. */
   lostSince: undefined,
-  /** @type {Map<string, Notice>} By the token and the place where each is shown. */
+  /** @type {Map<string, Notice>} By the caller and the place where each is shown. */
   notices: new Map(),
   /** @type {Set<string>} The places whose work is under way. */
   busy: new Set(),
@@ -75,7 +75,7 @@ export function draft(key, blank) {
 }
 
 /**
- * The same for a form with credentials, which is never written to storage.
+ * The same for what must not outlast the page, such as credentials. It is never written to storage.
  * @template T
  * @param {string[]} key
  * @param {T} blank

@@ -4,10 +4,9 @@ import { choice } from "../../parts/fields.js";
 import { pretty } from "../../parts/json.js";
 import { badge, counted, doing, empty, loaded, noticeAt, warning } from "../../parts/widgets.js";
 import { Refused } from "../../state/api.js";
-import { isBusy } from "../../state/notices.js";
 import { reloadAll } from "../../state/resources.js";
 import { draft, focusOn, state } from "../../state/store.js";
-import { choicesOf, entriesOf } from "./choices.js";
+import { choicesOf, entriesOf, progressOf } from "./choices.js";
 import { difference } from "./difference.js";
 import { approvalsOf, exchangeApprovals, offeredTo, reworded } from "./model.js";
 
@@ -46,12 +45,14 @@ export function approvalsForm(session, connector, { isUnconnected, reviewed }) {
 function form(session, connector, { approved, version }, tools) {
   const { id } = connector;
   const place = `approvals ${id}`;
-  const standing = { connector, approved, tools, isSaving: isBusy(place) };
+  const progress = progressOf(session, connector);
+  const standing = { connector, approved, tools, isSaving: progress.isSaving };
   const choices = choicesOf(session, standing);
   const entries = entriesOf(choices, standing);
   const unsaved = entries.filter(({ saved, wanted }) => wanted !== saved?.digest).length;
 
   const save = async () => {
+    if (progress.isSaving) return { error: new Error("Another save is under way."), holds: () => progress.isSaving };
     if (state.lostSince) return { error: new Error("Nothing was saved."), holds: () => state.lostSince !== undefined };
     // Saving replaces each tool's limits too, and this form cannot set them, so those that it had are sent again.
     const chosen = entries.flatMap(({ name, saved, wanted }) =>
@@ -63,21 +64,26 @@ function form(session, connector, { approved, version }, tools) {
     const leftOut = sent.filter((change) => change.digest !== null && !isChosen(change));
     choices.dropped = [];
     sent.forEach((change) => (change.isSent = true));
-    const stored = await exchangeApprovals(session, id, { approved: chosen, version })
-      .catch((error) => {
-        sent.forEach((change) => (change.isSent = !(error instanceof Refused)));
-        return explained(error, chosen);
-      })
-      .finally(() => reloadAll(session));
+    progress.isSaving = true;
+    let stored;
+    try {
+      stored = await exchangeApprovals(session, id, { approved: chosen, version });
+    } catch (error) {
+      sent.forEach((change) => (change.isSent = !(error instanceof Refused)));
+      return explained(error, chosen);
+    } finally {
+      await reloadAll(session);
+      progress.isSaving = false;
+    }
     choices.changes = choices.changes.filter((change) => !sent.includes(change));
+    choices.dropped.push(
+      ...leftOut.map((change) => ({ ...change, why: "the server did not list it during the save" })),
+    );
     // With nothing left to list, the button goes too.
     if (!tools && chosen.length === 0) focusOn("#offered");
     const holds = () =>
       !session.refusal && choices.changes.length === 0 && approvalsOf(session, id).value?.version === stored.version;
-    const names = leftOut.map(({ name }) => name).join(", ");
-    const words = names
-      ? `The approvals are saved without your choice for ${names}, which the server did not list as you had ticked it.`
-      : "The approvals are saved.";
+    const words = leftOut.length > 0 ? "The other approvals are saved." : "The approvals are saved.";
     return { success: () => [words, chosen.length > 0 && h("a", { href: "#/tools" }, "Try the tools")], holds };
   };
   const rows = entries.map((entry, index) =>

@@ -2,7 +2,7 @@
 //
 // Only what the user has changed is kept. All else is as the server has it now, so a save cannot bring back an approval
 // that someone else has withdrawn. A change is dropped, with a warning, when what it was made against has changed.
-import { draft } from "../../state/store.js";
+import { draft, secretDraft, state } from "../../state/store.js";
 
 /** @import { Approval, Connector, Offered } from "./model.js" */
 
@@ -12,7 +12,7 @@ import { draft } from "../../state/store.js";
  * @property {string | null} digest An approval of that definition, or with `null` a withdrawal.
  * @property {string} basis How the connector and this tool's approval stood when the change was made.
  * @property {boolean} [isSent] Whether it is in a save of which no answer has come.
- * @typedef {{ changes: Change[], dropped: { name: string, why: string }[] }} Choices
+ * @typedef {{ changes: Change[], dropped: (Change & { why: string })[] }} Choices
  * @typedef {{ connector: Connector, approved: Approval[], tools: Offered[] | undefined, isSaving: boolean }} Standing
  *   `tools` is unknown while no server answers.
  * @typedef {object} Entry
@@ -31,14 +31,24 @@ import { draft } from "../../state/store.js";
 export function choicesOf(session, standing) {
   const key = ["approvals", session.tenant ?? "", standing.connector.id];
   const choices = draft(key, /** @type {Choices} */ ({ changes: [], dropped: [] }));
-  choices.changes = choices.changes.filter((change) => {
-    const saved = standing.approved.find(({ name }) => name === change.name);
-    if (change.digest === (saved?.digest ?? null)) return false;
-    const why = whyDropped(change, saved, standing);
-    if (why) choices.dropped.push({ name: change.name, why });
+  const savedFor = (/** @type {Change} */ change) => standing.approved.find(({ name }) => name === change.name);
+  const isUnmet = (/** @type {Change} */ change) => change.digest !== (savedFor(change)?.digest ?? null);
+  choices.dropped = choices.dropped.filter(isUnmet);
+  choices.changes = choices.changes.filter(isUnmet).filter((change) => {
+    const why = whyDropped(change, savedFor(change), standing);
+    if (why) choices.dropped.push({ ...change, why });
     return !why;
   });
   return choices;
+}
+
+/**
+ * Whether this page is saving the choices. All of a tenant's tokens share that, as they share the choices.
+ * @param {import("../../state/sessions.js").Session} session
+ * @param {Connector} connector
+ */
+export function progressOf(session, connector) {
+  return secretDraft(["approvals", session.tenant ?? "", connector.id], { isSaving: false });
 }
 
 /**
@@ -49,7 +59,7 @@ export function choicesOf(session, standing) {
 function whyDropped({ name, digest, basis, isSent }, saved, { connector, tools, isSaving }) {
   if (basis !== basisOf(connector, saved)) return "its approval or the connector has changed meanwhile";
   // It may have been saved, and then undone by someone else.
-  if (isSent && !isSaving) return "no answer came to its save, and it is not in force now";
+  if (isSent && !isSaving && !state.lostSince) return "no answer came to its save, and the list does not have it";
   // A tick is for the definition that was on screen.
   const offered = tools?.find((tool) => tool.name === name);
   return digest !== null && offered && offered.digest !== digest ? "the tool now has another definition" : undefined;

@@ -6,7 +6,7 @@ import { Refused, api } from "../../state/api.js";
 import { reloadAll } from "../../state/resources.js";
 import { discard, draft, focusOn, secretDraft } from "../../state/store.js";
 import * as consent from "./consent.js";
-import { SCHEMES, reworded, viewOf } from "./model.js";
+import { SCHEMES, connectionOf, reworded, viewOf } from "./model.js";
 
 /** @import { Draft } from "../../parts/fields.js" */
 /** @import { Connector, Input } from "./model.js" */
@@ -25,10 +25,12 @@ export function connectForm(session, connector) {
   const forThisVersion = { version, scheme: connector.schemes[0], inputs };
   const form = draft(key, { ...forThisVersion, subject: "", isSubjectTyped: false });
   const secrets = secretDraft(key, { credentials: {}, wasEmptied: false });
-  if (!form.isSubjectTyped) form.subject = session.subject ?? "";
+  const hasCredentials = Object.values(secrets.credentials).some(Boolean);
+  // The subject follows the token only until credentials are typed, since those are for the subject that stood there.
+  if (!form.isSubjectTyped && !hasCredentials) form.subject = session.subject ?? "";
   // Nor must they go to the endpoint of a later revision, or of another connector that has got this id.
   if (form.version !== version) {
-    secrets.wasEmptied ||= Object.values(secrets.credentials).some(Boolean);
+    secrets.wasEmptied ||= hasCredentials;
     secrets.credentials = {};
     Object.assign(form, forThisVersion);
   }
@@ -53,16 +55,19 @@ export function connectForm(session, connector) {
         error.message = "Nothing was connected, since the connector has just changed.";
         await reloadAll(session);
       }
-      if (error instanceof Refused && error.message.includes(" already connects ")) {
-        error.message = `${body.subject ?? `All of ${session.tenant}`} is already connected. Disconnect that first.`;
-      }
-      return reworded(error, (path) => labels.get(path));
+      const existing = error instanceof Refused && /^(\S+) already connects /.exec(error.message)?.[1];
+      return existing ? { existing } : reworded(error, (path) => labels.get(path));
     });
+    if (connection.existing) {
+      const owner = body.subject ?? `All of ${session.tenant}`;
+      const holds = () => !session.refusal && connectionOf(session, connection.existing).value !== null;
+      return { error: new Error(`${owner} is already connected. Disconnect that first.`), holds };
+    }
     discard(key);
     Object.assign(viewOf(session, connector.id), { chosen: connection.id, isAdding: false });
     await reloadAll(session);
     focusOn("#connections");
-    if (connection.status === "pending") await consent.begin(session, connection);
+    return connection.status === "pending" ? consent.begin(session, connection) : undefined;
   };
   const schemes = connector.schemes.map((value) => ({ value, label: SCHEMES[value] }));
   const hint = `One user's id. Left empty, all of ${session.tenant} shares the account.`;
