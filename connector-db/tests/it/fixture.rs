@@ -1,6 +1,8 @@
 //! A schema of one test's own, on any engine.
 
-use connector_core::{Caller, Claims, Error, Record, Tool, Toolbox, Tools};
+use std::num::NonZeroU32;
+
+use connector_core::{Caller, Claims, Error, Quota, Record, Tool, Toolbox, Tools};
 use connector_db::{Builder, Database, Select, TableRules, Tables, Tenant, Warning};
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection, Row, SqliteConnection, raw_sql};
@@ -180,6 +182,16 @@ pub(crate) async fn admin(url: &str, sql: &str) -> Vec<String> {
     }
 }
 
+/// A toolbox without a limit on the rate, which a test that calls in a loop would reach on a fast machine.
+pub(crate) fn toolbox_of(tools: impl IntoIterator<Item = Tool>) -> Toolbox {
+    let toolbox = Toolbox::new(Tools::new(tools).unwrap(), |_: &Record<'_>| {});
+    toolbox.set_quota(Quota {
+        calls_per_second: NonZeroU32::MAX,
+        ..Quota::default()
+    });
+    toolbox
+}
+
 /// A toolbox with one tool.
 pub(crate) struct Reader {
     pub(crate) toolbox: Toolbox,
@@ -203,8 +215,9 @@ impl Reader {
     }
 
     pub(crate) fn of(tool: Tool) -> Self {
-        let toolbox = Toolbox::new(Tools::new([tool]).unwrap(), |_: &Record<'_>| {});
-        Self { toolbox }
+        Self {
+            toolbox: toolbox_of([tool]),
+        }
     }
 
     pub(crate) async fn text(&self, tenant: &str, arguments: Value) -> Result<String, Error> {

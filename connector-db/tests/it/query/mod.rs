@@ -4,11 +4,11 @@ mod answers;
 mod mistakes;
 mod sight;
 
-use connector_core::{Caller, Error, Quota, Record, Toolbox, Tools};
+use connector_core::{Caller, Error, Toolbox};
 use connector_db::Query;
 use serde_json::Value;
 
-use crate::fixture::{Fixture, user};
+use crate::fixture::{Fixture, toolbox_of, user};
 
 /// The tools `query` and `describe`.
 pub(crate) struct Asking {
@@ -25,11 +25,7 @@ impl Asking {
             db.database.query_tool("query", "", &query).await,
             db.database.describe_tool("describe", "", &query).await,
         ];
-        let toolbox = Toolbox::new(Tools::new(tools.map(Result::unwrap)).unwrap(), |_: &Record<'_>| {});
-        toolbox.set_quota(Quota {
-            calls_per_second: 1_000_000.try_into().unwrap(),
-            ..Quota::default()
-        });
+        let toolbox = toolbox_of(tools.map(Result::unwrap));
         Self { toolbox }
     }
 

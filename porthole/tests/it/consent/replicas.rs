@@ -14,11 +14,14 @@ use xtask::{Server, free_port};
 use super::tracker::{TOOL, Tracker};
 use crate::fixture::{Http, Running, SHOP, ids, until};
 
+/// These tests call without pause, and would reach the default limit on a fast machine.
+const ANY_RATE: &str = "limits: { calls_per_second: 1000000 }";
+
 #[tokio::test]
 #[ignore = "needs Node.js, Chromium and PostgreSQL: run cargo xtask integration"]
 async fn two_replicas_refresh_once_under_200_calls_and_both_stop_at_a_delete() {
     let postgres = Server::postgres().unwrap();
-    let tracker = Tracker::start("http", &format!("store: {}", postgres.url())).await;
+    let tracker = Tracker::start("http", &format!("store: {}\n{ANY_RATE}", postgres.url())).await;
     let first = tracker.serve().await;
     let (backend, ann) = (
         tracker.backend("acme", &first),
@@ -93,7 +96,7 @@ async fn two_replicas_refresh_once_under_200_calls_and_both_stop_at_a_delete() {
 #[ignore = "needs Node.js, Chromium, PostgreSQL and nginx: run cargo xtask integration"]
 async fn three_replicas_behind_nginx_serve_everything_through_a_rolling_restart() {
     let postgres = Server::postgres().unwrap();
-    let tracker = Tracker::start("https", &format!("store: {}\n{SHOP}", postgres.url())).await;
+    let tracker = Tracker::start("https", &format!("store: {}\n{ANY_RATE}\n{SHOP}", postgres.url())).await;
     tracker.project.stock().await;
     let ports = [(); 3].map(|()| free_port().unwrap());
     let mut replicas = join_all(ports.map(|port| tracker.serve_on(port))).await;
