@@ -276,13 +276,15 @@ await browse([porthole.origin, upstream.origin], async (page) => {
     assert.deepEqual([await field("Token").inputValue(), await field("Subject").inputValue()], ["", "newest"]);
     await connect(BEARER);
     await standing("newest", "connected");
+    // The page that arrives late must not take the focus from the search.
+    const release = await holdBack(page, "GET", /connections\?.*cursor=/);
     await button("Show more").click();
-    await button("Disconnect: user 25").waitFor();
     await field("Find a subject by their whole id").fill("user 7");
     await button("Disconnect: user 6").waitFor({ state: "detached" });
     await button("Disconnect: user 7").waitFor();
+    await release();
     await field("Find a subject by their whole id").fill("");
-    await button("Disconnect: user 6").waitFor();
+    await button("Disconnect: user 25").waitFor();
     await focused(field("Find a subject by their whole id"));
   }
 

@@ -17,6 +17,9 @@ if (isSupported) {
   drawWith(draw);
   redraw();
   addEventListener("hashchange", () => arrive().then(() => focusOn("h1")));
+  for (const type of ["input", "click", "submit", "hashchange"]) {
+    addEventListener(type, () => (state.isTyping = type === "input"), { capture: true });
+  }
   addEventListener("visibilitychange", follow);
   setInterval(follow, INTERVAL);
   follow();
@@ -32,6 +35,8 @@ function draw() {
   dropUnshown();
   if (state.revealed) document.querySelector(state.revealed)?.scrollIntoView({ block: "nearest" });
   state.revealed = undefined;
+  // Work that ends late must not take the focus from someone who has gone on.
+  if (state.isTyping) state.focus = undefined;
   const wanted = state.focus && document.querySelector(state.focus);
   if (wanted instanceof HTMLElement) {
     state.focus = undefined;

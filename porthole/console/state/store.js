@@ -23,6 +23,8 @@ export const state = {
   busy: new Set(),
   /** @type {string | undefined} The selector of an element that gets the focus as soon as it is there. */
   focus: undefined,
+  /** Whether the user has filled in something since they last pressed a button or followed a link. */
+  isTyping: false,
   /** @type {string | undefined} The selector of an element that is scrolled into view after the next drawing. */
   revealed: undefined,
 };

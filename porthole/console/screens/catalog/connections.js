@@ -63,8 +63,12 @@ export function connectionsView(session, connector, { list, shown, reviewed }) {
   const rows = shown.map((connection) => row(session, connector, connection, connection.id === reviewed?.id));
   const isFirst = list.value?.items.length === 0 && view.subject === "";
   view.isAdding ||= isFirst;
-  const onToggle = (/** @type {ToggleEvent} */ event) => (view.isAdding = event.newState === "open");
-  const adding = [h("summary", {}, isFirst ? "Connect" : "Connect another"), connectForm(session, connector)];
+  // The browser would open it at once, but send its `toggle` event only later.
+  const onClick = (/** @type {Event} */ event) => {
+    event.preventDefault();
+    view.isAdding = !view.isAdding;
+  };
+  const adding = [h("summary", { onClick }, isFirst ? "Connect" : "Connect another"), connectForm(session, connector)];
   // A search must not take away the tools that are being reviewed.
   const onInput = () => (view.chosen = reviewed?.id ?? view.chosen);
   const search = { type: "search", placeholder: name, "aria-label": name, maxlength: 256, onInput };
@@ -76,7 +80,7 @@ export function connectionsView(session, connector, { list, shown, reviewed }) {
     ]),
     showMore(list, view, ".connections"),
     noticeAt(`connect ${connector.id}`),
-    h("details", { class: "card", open: view.isAdding, onToggle }, adding),
+    h("details", { class: "card", open: view.isAdding }, adding),
   ];
 }
 
