@@ -35,8 +35,8 @@ struct Comparison {
     field: String,
     op: String,
     value: Option<String>,
-    #[serde(default)]
-    values: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    values: Option<Vec<String>>,
 }
 
 pub(crate) struct SavedQuery {
@@ -161,7 +161,7 @@ impl Narrowing {
                 return;
             }
             "is_null" | "is_not_null" => (value != "false").into(),
-            "in" | "not_in" => comparison.values.clone().into(),
+            "in" | "not_in" => comparison.values.clone().unwrap_or_default().into(),
             _ => value.into(),
         };
         let name = self

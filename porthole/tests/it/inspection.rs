@@ -95,7 +95,7 @@ async fn a_drafted_tool_loads_and_gives_the_query_s_rows() {
                 "filters": [filter("sum(id)", ">", "0"), { "field": "status", "op": "in", "values": ["open", "resolved"] }],
                 "order_by": ["n desc", "month"] }),
         json!({ "table": "conversations", "select": ["id", "count(messages) as count_messages"], "search": "e",
-                "filters": [{ "field": "subject", "op": "is_not_null" }, { "field": "subject", "op": "is_not_null" }] }),
+                "filters": [{ "field": "subject", "op": "is_not_null" }, { "field": "subject", "op": "is_not_null", "values": null }] }),
         json!({ "table": "conversations", "select": ["id"],
                 "filters": [filter("id", "<", "+3"), filter("id", ">=", "2.0"), filter("days(created_at, now)", ">", ".5"),
                             filter("days(created_at, now)", "<", "inf")] }),
