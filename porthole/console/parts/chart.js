@@ -150,8 +150,8 @@ function lines(rows, sides, total, time, keys, { low, high, ticks }) {
   const nameOf = (/** @type {Row} */ row) => (category ? JSON.stringify(row[category]) : "");
   // A category has the same colour on both sides of a comparison.
   const names = largest(sides, nameOf, total).sort();
-  const series = names.map((name) => ({ points: inOrder(rows).filter((row) => nameOf(row) === name) }));
-  const drawn = series.map(({ points }, index) => {
+  const series = names.map((name) => inOrder(rows).filter((row) => nameOf(row) === name));
+  const drawn = series.map((points, index) => {
     const marks = points.map((row, place) => {
       const last = points[place - 1];
       const [cx, cy] = [x(row), y(numberOf(row[total]))];
@@ -178,14 +178,12 @@ function lines(rows, sides, total, time, keys, { low, high, ticks }) {
   });
   const legend =
     category &&
-    series.map(
-      ({ points: [first] }, index) => first && h("span", { class: `key series-${index}` }, nameView(first[category])),
-    );
+    series.map(([first], index) => first && h("span", { class: `key series-${index}` }, nameView(first[category])));
   const picture = [
     h("svg", { class: "lines", height: BOTTOM + 26 }, grid, labels, drawn),
     h("div", { class: "actions" }, legend),
   ];
-  return { picture, count: series.reduce((sum, { points }) => sum + points.length, 0) };
+  return { picture, count: series.reduce((sum, points) => sum + points.length, 0) };
 }
 
 /**
